@@ -1,0 +1,110 @@
+# `dvc repro` runs this pipeline. `liptell run` runs it through Prefect and registers the result.
+# A stage depends on its code through its file in artifacts/plan.
+stages:
+  plan:
+    cmd: liptell stage plan
+    always_changed: true
+    outs: [artifacts/plan]
+
+  generate:
+    foreach: ${generate}
+    do:
+      cmd: liptell stage generate ${key}
+      deps: [artifacts/plan/generate.json]
+      params: ["generate.${key}"]
+      outs: ["data/${key}"]
+
+  manifest:
+    cmd: liptell stage manifest
+    deps: [artifacts/plan/manifest.json, data]
+    params: [datasets]
+    outs: [artifacts/manifest.parquet]
+
+  validate:
+    cmd: liptell stage validate
+    deps: [artifacts/plan/validate.json, artifacts/manifest.parquet, data]
+    params: [split.by, split.afresh]
+    outs: [artifacts/validated.parquet, reports/validation.json]
+
+  split:
+    cmd: liptell stage split
+    deps: [artifacts/plan/split.json, artifacts/validated.parquet]
+    params: [split]
+    outs: [artifacts/splits.parquet]
+    metrics: [reports/splits.json]
+
+  preprocess:
+    cmd: liptell stage preprocess
+    deps: [artifacts/plan/preprocess.json, artifacts/validated.parquet, data]
+    params: [media]
+    outs: [artifacts/clips, reports/failures.csv]
+    metrics: [reports/preprocess.json]
+
+  pretrain:
+    foreach: ${families}
+    do:
+      cmd: liptell stage pretrain ${key}
+      deps:
+        - artifacts/plan/pretrain-${key}.json
+        - artifacts/splits.parquet
+        - artifacts/clips
+        - reports/failures.csv
+      params:
+        - seed
+        - split.by
+        - families.${key}.input
+        - families.${key}.backbone
+        - families.${key}.pretrain
+      outs: ["artifacts/pretrained/${key}.safetensors"]
+      metrics: ["reports/${key}/pretrain/metrics.json"]
+      plots:
+        - reports/${key}/pretrain/curves.csv: {x: step, y: val_loss}
+        - reports/${key}/pretrain/pictures
+
+  finetune:
+    foreach: ${families}
+    do:
+      cmd: liptell stage finetune ${key}
+      deps:
+        - artifacts/plan/finetune-${key}.json
+        - artifacts/splits.parquet
+        - artifacts/clips
+        - reports/failures.csv
+        - artifacts/pretrained/${key}.safetensors
+      params: [seed, "families.${key}"]
+      outs: ["artifacts/finetuned/${key}.safetensors"]
+      metrics: ["reports/${key}/finetune/metrics.json"]
+      plots:
+        - reports/${key}/finetune/curves.csv: {x: step, y: val_auc}
+
+  calibrate:
+    cmd: liptell stage calibrate
+    deps:
+      - artifacts/plan/calibrate.json
+      - artifacts/splits.parquet
+      - artifacts/clips
+      - reports/failures.csv
+      - artifacts/finetuned
+    params: [calibration, families, media]
+    outs: [artifacts/model]
+    metrics: [reports/calibration.json]
+
+  evaluate:
+    cmd: liptell stage evaluate
+    deps:
+      - artifacts/plan/evaluate.json
+      - artifacts/splits.parquet
+      - artifacts/clips
+      - reports/failures.csv
+      - artifacts/model
+    params: [split.by]
+    outs: [reports/report.html, reports/verdicts.parquet]
+    metrics: [reports/evaluation.json]
+    plots:
+      - reports/roc.csv: {x: false_alarm_rate, y: recall}
+
+  gate:
+    cmd: liptell stage gate
+    deps: [artifacts/plan/gate.json, reports/evaluation.json]
+    params: [gate]
+    metrics: [reports/gate.json]

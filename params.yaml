@@ -1,0 +1,49 @@
+# The `demo` preset: drawn videos and a tiny model, a few minutes on two cores.
+seed: 0
+
+generate: # sets of videos to draw, under data/
+  demo: {speakers: 40, videos_per_speaker: 6}
+
+datasets: # `liptell data add` lists sets here
+  demo: {manifest: data/demo/manifest.csv}
+
+split:
+  by: speaker # `clip` is for one-speaker experiments, which are never promoted
+  afresh: false # true ignores the manifests' `split` columns
+  val: 0.2
+  test: 0.2
+  seed: 0
+
+media:
+  jpeg_quality: 90 # of the stored crops; null is lossless
+
+families:
+  avff:
+    input: {fps: 12.5, frames: 16, size: 32, region: mouth, mels: 32, audio_steps: 128}
+    backbone: {width: 64, depth: 2, heads: 2, pixels: motion}
+    pretrain: # null skips it
+      epochs: 40
+      batch_size: 16
+      learning_rate: 2.0e-3
+      validations: 4
+      decoder: {width: 32, depth: 1, heads: 1}
+      contrast: slice
+      temperature: 0.1
+      contrastive_weight: 1.0
+    classifier: {features: both, reduction: mlp}
+    finetune:
+      epochs: 150
+      batch_size: 32
+      learning_rate: 1.0e-3
+      validations: 6
+
+calibration:
+  fake_share: 0.5 # the share of fakes that scores assume
+  false_alarm_rate: 0.02 # the budget that sets the threshold
+
+gate: # judged on the test split
+  min_videos: 20 # of each class
+  min_auc: 0.9
+  min_recall: 0.7
+  max_false_alarm_rate: 0.15
+  max_inconclusive: 0.05

@@ -1,0 +1,3 @@
+from liptell.cli.app import main
+
+main()

@@ -1,0 +1,70 @@
+"""The model folder: `weights.safetensors`, and in `model.json` all that is needed to use them."""
+
+import hashlib
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+from liptell.clips.spec import ClipSpec
+from liptell.core.errors import LiptellError
+from liptell.core.schema import Record, explained
+
+FORMAT = 1
+CARD = "model.json"
+WEIGHTS = "weights.safetensors"
+
+
+class Calibration(Record):
+    slope: float
+    intercept: float
+    cut: float
+    """The threshold, as one of the network's own logits."""
+    fake_share: float
+    false_alarm_rate: float
+
+    def probability(self, logit: float) -> float:
+        return (1 + math.tanh((self.slope * logit + self.intercept) / 2)) / 2
+
+    @property
+    def threshold(self) -> float:
+        return self.probability(self.cut)
+
+
+class ModelCard(Record):
+    format: int = FORMAT
+    family: str
+    config: dict[str, Any]
+    clip_spec: ClipSpec
+    calibration: Calibration
+    demo: bool
+    version: int | None = None
+    """In the registry that the folder was taken from."""
+    seen_speakers: list[str]
+    """`speaker_mark` of all who were in the training or validation split."""
+
+    def write(self, folder: Path) -> None:
+        (folder / CARD).write_text(self.model_dump_json(indent=2) + "\n", "utf-8")
+
+
+def is_model_folder(folder: Path) -> bool:
+    return (folder / CARD).is_file()
+
+
+def read_card(folder: Path) -> ModelCard:
+    try:
+        fields = json.loads((folder / CARD).read_bytes())
+    except ValueError as error:
+        raise LiptellError(f"{folder / CARD} is not valid JSON: {error}") from None
+    if isinstance(fields, dict) and fields.get("format") != FORMAT:
+        raise LiptellError(
+            f"{folder} is in model format {fields.get('format')}, and this release of liptell "
+            f"reads format {FORMAT}. Upgrade liptell."
+        )
+    with explained(folder / CARD):
+        return ModelCard.model_validate(fields)
+
+
+def speaker_mark(speaker: str) -> str:
+    """Enough to recognise a name again, without listing people in every copy of a model."""
+    return hashlib.sha256(speaker.encode()).hexdigest()[:12]

@@ -1,0 +1,1 @@
+"""The command line: parse, dispatch, print. Commands import what they need when they run."""

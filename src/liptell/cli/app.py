@@ -1,0 +1,39 @@
+"""The `liptell` command."""
+
+import sys
+
+import typer
+
+from liptell.cli import data, models, pipeline, scoring
+from liptell.core.errors import LiptellError
+
+EXTRAS = {
+    "serve": ("bentoml", "starlette"),
+    "pipeline": ("dvc", "great_expectations", "mlflow", "pandas", "prefect", "scipy", "sklearn"),
+}
+
+app = typer.Typer(
+    help="Train, gate, register and serve audio-visual deepfake detectors.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.add_typer(pipeline.app)
+app.add_typer(scoring.app)
+app.add_typer(data.app, name="data")
+app.add_typer(models.app, name="models")
+
+
+def main() -> None:
+    try:
+        app()
+    except LiptellError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {error.strerror}: {error.filename}" if error.filename else f"Error: {error}")
+    except ModuleNotFoundError as error:
+        for extra, packages in EXTRAS.items():
+            if (error.name or "").partition(".")[0] in packages:
+                sys.exit(f"Error: this needs {error.name}. Install liptell with its `{extra}` extra.")
+        raise

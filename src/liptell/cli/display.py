@@ -1,0 +1,72 @@
+"""Results, laid out for a terminal."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from liptell.clips.clip import REASONS, Findings, seconds
+from liptell.inference.verdict import Failure, Verdict
+
+if TYPE_CHECKING:
+    from liptell.registry.versions import Version
+
+COLOURS = {"real": "green", "fake": "red", "inconclusive": "yellow", "error": "magenta"}
+
+console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def show_answer(answer: Verdict | Failure) -> None:
+    if isinstance(answer, Failure):
+        label, score, notes = "error", "", [answer.error.message]
+    else:
+        label, score = answer.label, _number(answer.score)
+        notes = [f"{answer.reason}: {REASONS[answer.reason]}"] if answer.reason else []
+        if answer.segments:
+            notes.append("at " + ", ".join(f"{s.start:.1f}-{s.end:.1f} s" for s in answer.segments))
+        notes += answer.warnings
+    name = answer.path if answer.path.isprintable() else repr(answer.path)
+    console.print(Text.assemble((f"{label:12}", f"bold {COLOURS[label]}"), f" {score:5}  {name}"))
+    for note in notes:
+        console.print(f"{'':20}{note}", style="dim")
+
+
+def show_figures(evaluation: dict[str, Any]) -> None:
+    result = evaluation["overall"]
+    who = "unseen speakers" if evaluation["split_by"] == "speaker" else "speakers SEEN in training"
+    console.print(
+        f"{result['real']} real and {result['fake']} fake videos of {evaluation['speakers']} {who}: "
+        f"AUC {_number(result['auc'])}, recall {_number(result['recall'])}, "
+        f"false alarms {_number(result['false_alarm_rate'])}, "
+        f"inconclusive {_number(result['inconclusive'])}"
+    )
+    if unnamed := evaluation["unnamed_speakers"]:
+        console.print(f"{unnamed} of them name no speaker, so the model may have seen the people in them.")
+
+
+def show_findings(findings: Findings, files: list[Path]) -> None:
+    console.print(f"{findings.duration:.2f} s, of which {seconds(findings.spans):.2f} s have a face and sound.")
+    if findings.reason:
+        console.print(f"It would never be called real ({findings.reason}): {REASONS[findings.reason]}.")
+    for line in (*findings.warnings, *(f"Wrote {file}" for file in files)):
+        console.print(line)
+
+
+def show_versions(versions: list["Version"]) -> None:
+    table = Table("version", "aliases", "family", "created (UTC)", "test AUC", "gate", box=None)
+    for version in versions:
+        table.add_row(
+            str(version.version),
+            ", ".join(version.aliases),
+            version.family + (" (demo)" if version.demo else ""),
+            f"{version.created:%Y-%m-%d %H:%M}",
+            _number(version.evaluation["overall"]["auc"]),
+            "passed" if version.passed else "refused",
+        )
+    console.print(table if versions else "No model is registered yet.")
+
+
+def _number(value: float | None) -> str:
+    return "-" if value is None else f"{value:.3f}"

@@ -1,0 +1,77 @@
+"""`liptell models`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from liptell.cli.options import Json
+
+if TYPE_CHECKING:
+    from liptell.registry.versions import Registry, Version
+
+app = typer.Typer(help="The model registry.", no_args_is_help=True)
+
+Ref = Annotated[str, typer.Argument(help="An alias or a version number.")]
+
+
+@app.command("list")
+def list_versions(as_json: Json = False) -> None:
+    """List every version."""
+    from liptell.cli.display import show_versions
+
+    versions = _registry().versions()
+    if as_json:
+        print(json.dumps([version.model_dump(mode="json") for version in versions]))
+    else:
+        show_versions(versions)
+
+
+@app.command()
+def show(ref: Ref = "champion", as_json: Json = False) -> None:
+    """Show a version's figures, the gate's decision and what it was made from."""
+    from liptell.registry.tracking import flatten
+
+    version = _registry().get(ref)
+    fields = flatten(version.model_dump(mode="json"))
+    _say(version, as_json, "\n".join(f"{name:38} {value}" for name, value in fields.items()))
+
+
+@app.command()
+def promote(
+    ref: Ref,
+    reason: Annotated[str | None, typer.Option(help="Needed if the gate refused it.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Make a version the champion."""
+    version = _registry().promote(ref, reason)
+    _say(version, as_json, f"Version {version.version} is the champion.")
+
+
+@app.command()
+def rollback(as_json: Json = False) -> None:
+    """Go back to the champion before this one."""
+    version = _registry().rollback()
+    _say(version, as_json, f"Version {version.version} is the champion again.")
+
+
+@app.command()
+def export(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to make.")],
+    ref: Ref = "champion",
+    as_json: Json = False,
+) -> None:
+    """Write a version as a model folder, which needs no registry."""
+    version = _registry().export(ref, out)
+    _say(version, as_json, f"Wrote version {version.version} to {out}.")
+
+
+def _registry() -> "Registry":
+    from liptell.registry.versions import Registry
+
+    return Registry()
+
+
+def _say(version: "Version", as_json: bool, text: str) -> None:
+    print(version.model_dump_json() if as_json else text)

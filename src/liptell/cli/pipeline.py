@@ -1,0 +1,58 @@
+"""Making a workspace and running its pipeline."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from liptell.core.layout import PARAMS, workspace_root
+
+GATE_REFUSED = 3
+
+app = typer.Typer()
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    preset: Annotated[
+        Literal["demo", "small", "paper"],
+        typer.Option(help="Generated videos; hundreds of videos on a CPU; or the paper's sizes."),
+    ] = "small",
+) -> None:
+    """Make a workspace: git, DVC, the pipeline, params.yaml, the flow and the service."""
+    from liptell.workspace.create import create_workspace
+
+    committed = create_workspace(folder, preset)
+    print(f"Made a workspace in {folder}." + ("" if committed else " Its files are not committed yet."))
+    print("In it, run: " + ("" if preset == "demo" else "liptell data add PATH && ") + "liptell run")
+
+
+@app.command()
+def run() -> None:
+    """Run the retraining flow. Exits with 3 if the gate refuses the candidate."""
+    from liptell.cli.display import show_figures
+    from liptell.core.settings import read_params
+    from liptell.stages.configuration import family_configs
+    from liptell.workspace.flow import run_flow
+
+    root = workspace_root()
+    family_configs(read_params(root / PARAMS))  # a typing mistake should not wait for Prefect
+    candidate, held_back = run_flow(root)
+    show_figures(candidate.evaluation)
+    if held_back:
+        print(f"Version {candidate.version} is registered but is not the champion: {held_back}.")
+    else:
+        print(f"Version {candidate.version} is the champion.")
+    if not candidate.passed:
+        raise typer.Exit(GATE_REFUSED)
+
+
+@app.command(hidden=True)
+def stage(name: str, arguments: Annotated[list[str] | None, typer.Argument()] = None) -> None:
+    """Run one stage of dvc.yaml. DVC calls this."""
+    from liptell.core.settings import read_params
+
+    params = read_params()
+    import_module(f"liptell.stages.{name}").run(params, *(arguments or []))

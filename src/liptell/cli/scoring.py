@@ -1,0 +1,126 @@
+"""Using a model: on files, on a labelled set, or behind HTTP."""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import liptell
+from liptell.cli.options import Json, Model
+from liptell.core.errors import LiptellError
+from liptell.core.layout import PARAMS, find_workspace
+
+app = typer.Typer()
+
+
+@app.command()
+def predict(
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Videos, or folders of them.")],
+    model: Model = "champion",
+    as_json: Json = False,
+) -> None:
+    """Judge videos. Exits with 1 if any could not be read."""
+    from liptell.cli.display import show_answer
+    from liptell.core.progress import track
+    from liptell.media.find import find_videos
+
+    files = find_videos(paths)
+    failed = False
+    for answer in track(liptell.load(model).predict_all(files), "Scoring", len(files)):
+        failed |= isinstance(answer, liptell.Failure)
+        if as_json:
+            print(answer.model_dump_json(), flush=True)
+        else:
+            show_answer(answer)
+    raise typer.Exit(int(failed))
+
+
+@app.command()
+def evaluate(
+    dataset: Annotated[Path, typer.Argument(help="A manifest, or a folder that holds one.")],
+    model: Model = "champion",
+    report: Annotated[Path, typer.Option(help="Where to write the report.")] = Path("evaluation.html"),
+    include_seen: Annotated[
+        bool, typer.Option("--include-seen", help="Keep speakers that the model was trained or tuned on.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Measure a model on a labelled set, and write a report."""
+    from liptell.cli.display import show_figures
+    from liptell.core.progress import console
+    from liptell.datasets.manifest import find_manifest, read_manifest, with_speakers
+    from liptell.evaluation.dataset import score_dataset
+    from liptell.evaluation.report import write_report
+    from liptell.evaluation.results import summarise
+    from liptell.validation.manifest import check_manifest, require_passed
+
+    table = with_speakers(read_manifest(find_manifest(dataset)))
+    require_passed(check_manifest(table, split=None))
+    detector = liptell.load(model)
+    verdicts, seen = score_dataset(detector, table, include_seen)
+    evaluation = summarise(verdicts, "clip" if seen and include_seen else "speaker")
+    write_report(report, detector.card, evaluation, verdicts)
+    left_out = len(table) - len(verdicts)
+    if as_json:
+        extra = {"left_out_as_seen": left_out, "model": detector.info.model_dump()}
+        print(json.dumps(evaluation.model_dump() | extra))
+    else:
+        show_figures(evaluation.model_dump())
+    if left_out:
+        console.print(f"Left out {left_out} videos of speakers that the model was trained or tuned on.")
+    console.print(f"The report is in {report}.")
+
+
+@app.command()
+def inspect(
+    video: Path,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write faces.png and audio.wav.")],
+    model: Annotated[
+        str | None, typer.Option(metavar="REF", help="Show this model's crops, not the workspace's.")
+    ] = None,
+) -> None:
+    """Write what a model gets from a video: the face crops and the sound."""
+    from liptell.cli.display import show_findings
+    from liptell.clips.spec import ClipSpec, View
+    from liptell.core.settings import read_params
+    from liptell.media.preview import write_preview
+    from liptell.media.read import read_clip
+    from liptell.stages.configuration import clip_spec, family_configs
+
+    if model:
+        spec = liptell.load(model).card.clip_spec
+    elif root := find_workspace():
+        params = read_params(root / PARAMS)
+        spec = clip_spec(params, *family_configs(params).values())
+    else:
+        spec = ClipSpec(views=(View(fps=5, size=224),), jpeg_quality=90)
+    try:
+        clip = read_clip(video, spec)
+    except liptell.MediaError as error:
+        raise LiptellError(f"{video}: {error}") from None
+    show_findings(clip.findings, write_preview(clip, spec.views[0], out))
+
+
+@app.command()
+def serve(
+    model: Model = "champion",
+    host: Annotated[str, typer.Option(help="Any but loopback needs LIPTELL_API_TOKEN.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 3000,
+) -> None:
+    """Serve a model with BentoML: POST /predict."""
+    from liptell.serving.access import TOKEN, is_loopback
+    from liptell.workspace.create import template_root
+
+    if not is_loopback(host) and not os.environ.get(TOKEN):
+        raise LiptellError(f"Set {TOKEN} before serving on {host}, which other machines can reach.")
+    import bentoml  # noqa: F401  (so that a missing extra is reported as one)
+
+    # BentoML restarts a worker that fails to load for ever, so find that out here.
+    version = liptell.load(model).info.version
+    os.environ["LIPTELL_MODEL"] = str(Path(model).resolve() if Path(model, "model.json").exists() else version)
+    service = (find_workspace() or template_root()) / "bentos" / "detector"
+    arguments = ["serve", "--working-dir", str(service), "--host", host, "--port", str(port)]
+    os.execv(sys.executable, [sys.executable, "-m", "bentoml", *arguments])

@@ -1,0 +1,1 @@
+"""What a model reads: the clip, its specification and the sharded store."""

@@ -1,0 +1,106 @@
+"""A video as models see it: face crops and sound on one clock, which starts at the first frame."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from liptell.clips.spec import View
+from liptell.core.schema import Record
+
+MIN_SECONDS = 0.5
+"""The shortest stretch that is worth examining."""
+
+Span = tuple[float, float]
+Reason = Literal["damaged", "no_video", "no_audio", "too_short", "no_face", "no_speech"]
+REASONS: dict[Reason, str] = {
+    "damaged": "part of the file is missing or will not decode",
+    "no_video": "there is no picture",
+    "no_audio": "there is no sound",
+    "too_short": f"it is shorter than {MIN_SECONDS} s",
+    "no_face": "no face is in view for most of it",
+    "no_speech": "no speech is heard with the face for most of it",
+}
+
+
+def ticks(span: Span, fps: float) -> range:
+    """The frame numbers `i` for which `start <= i / fps < end`."""
+    start, end = span
+    return range(math.ceil(start * fps - 1e-6), math.ceil(end * fps - 1e-6))
+
+
+def seconds(spans: Iterable[Span]) -> float:
+    return sum(end - start for start, end in spans)
+
+
+def overlap(first: Sequence[Span], second: Sequence[Span]) -> list[Span]:
+    """The stretches, of at least `MIN_SECONDS`, that two sorted lists of spans share."""
+    shared, i, j = [], 0, 0
+    while i < len(first) and j < len(second):
+        start, end = max(first[i][0], second[j][0]), min(first[i][1], second[j][1])
+        if end - start >= MIN_SECONDS:
+            shared.append((start, end))
+        if first[i][1] < second[j][1]:
+            i += 1
+        else:
+            j += 1
+    return shared
+
+
+def compress(crop: NDArray[np.uint8], jpeg_quality: int | None) -> bytes:
+    """Encode one (height, width, 3) RGB picture."""
+    bgr = cv2.cvtColor(crop, cv2.COLOR_RGB2BGR)
+    if jpeg_quality is None:
+        return cv2.imencode(".png", bgr)[1].tobytes()
+    return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, jpeg_quality])[1].tobytes()
+
+
+@dataclass(frozen=True)
+class Frames:
+    """The crops of one view, compressed one by one and joined.
+
+    They are compressed as they are cut, in serving too, so that a model sees the same pixels from
+    a file as from the store. A moment without a face has no bytes and cannot be decoded.
+    """
+
+    data: NDArray[np.uint8]
+    offsets: NDArray[np.int64]
+
+    @classmethod
+    def join(cls, crops: Sequence[bytes]) -> Self:
+        offsets = np.cumsum([0, *map(len, crops)], dtype=np.int64)
+        return cls(np.frombuffer(bytearray().join(crops), np.uint8), offsets)
+
+    def decode(self, numbers: Iterable[int]) -> NDArray[np.uint8]:
+        """The frames with these numbers, as (frames, size, size, 3) RGB."""
+        crops = (self.data[self.offsets[i] : self.offsets[i + 1]] for i in numbers)
+        return np.array([cv2.imdecode(crop, cv2.IMREAD_COLOR_RGB) for crop in crops], np.uint8)
+
+
+class Findings(Record):
+    """What reading a video found out about it. Times are in seconds."""
+
+    duration: float
+    face_spans: tuple[Span, ...]
+    """Stretches in each of which one face was followed without a break."""
+    sound_spans: tuple[Span, ...]
+    reason: Reason | None
+    """Why this video can never be called real, if there is such a reason."""
+    warnings: tuple[str, ...]
+
+    @property
+    def spans(self) -> list[Span]:
+        """The stretches with both a face and sound."""
+        return overlap(self.face_spans, self.sound_spans)
+
+
+@dataclass(frozen=True)
+class Clip:
+    frames: Mapping[View, Frames]
+    audio: NDArray[np.int16]
+    """Mono at `SAMPLE_RATE`, as long as the video; zero outside `findings.sound_spans`."""
+    findings: Findings

@@ -1,0 +1,38 @@
+"""Where things are in a workspace, relative to its root. `dvc.yaml` names the same paths."""
+
+from pathlib import Path
+
+from liptell.core.errors import LiptellError
+
+PARAMS = Path("params.yaml")
+DATA = Path("data")
+
+ARTIFACTS = Path("artifacts")
+PLAN = ARTIFACTS / "plan"
+MANIFEST = ARTIFACTS / "manifest.parquet"
+VALIDATED = ARTIFACTS / "validated.parquet"
+SPLITS = ARTIFACTS / "splits.parquet"
+CLIPS = ARTIFACTS / "clips"
+PRETRAINED = ARTIFACTS / "pretrained"
+FINETUNED = ARTIFACTS / "finetuned"
+MODEL = ARTIFACTS / "model"
+
+REPORTS = Path("reports")
+FAILURES = REPORTS / "failures.csv"
+EVALUATION = REPORTS / "evaluation.json"
+GATE = REPORTS / "gate.json"
+
+STATE = Path(".liptell")
+"""What is neither in git nor in DVC: the embedded registry, Prefect's records, checkpoints."""
+
+
+def find_workspace() -> Path | None:
+    """The workspace that the current folder is in."""
+    folders = (Path.cwd(), *Path.cwd().parents)
+    return next((f for f in folders if (f / PARAMS).is_file() and (f / ".dvc").is_dir()), None)
+
+
+def workspace_root() -> Path:
+    if root := find_workspace():
+        return root
+    raise LiptellError("This folder is not in a liptell workspace. Make one with `liptell init DIR`.")

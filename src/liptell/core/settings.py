@@ -1,0 +1,78 @@
+"""params.yaml. No value has a default here: what DVC sees in the file is what a stage gets."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from ruamel.yaml import YAML, YAMLError
+
+from liptell.core.errors import LiptellError
+from liptell.core.layout import PARAMS
+from liptell.core.schema import Record, explained
+
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_-]*$"
+
+Name = Annotated[str, Field(pattern=NAME_PATTERN)]
+Share = Annotated[float, Field(ge=0, le=1)]
+OpenShare = Annotated[float, Field(gt=0, lt=1)]
+
+
+class Generated(Record):
+    speakers: int = Field(ge=4)
+    videos_per_speaker: int = Field(ge=2)
+
+
+class Dataset(Record):
+    manifest: Path
+
+
+class SplitSettings(Record):
+    by: Literal["speaker", "clip"]
+    afresh: bool
+    val: OpenShare
+    test: OpenShare
+    seed: NonNegativeInt
+
+    @model_validator(mode="after")
+    def _some_is_left_to_train_on(self) -> Self:
+        if self.val + self.test >= 1:
+            raise ValueError("val and test leave nothing to train on")
+        return self
+
+
+class MediaSettings(Record):
+    jpeg_quality: Annotated[int, Field(ge=50, le=100)] | None
+
+
+class CalibrationSettings(Record):
+    fake_share: OpenShare
+    false_alarm_rate: OpenShare
+
+
+class GateSettings(Record):
+    min_videos: PositiveInt
+    min_auc: Share
+    min_recall: Share
+    max_false_alarm_rate: Share
+    max_inconclusive: Share
+
+
+class Params(Record):
+    seed: NonNegativeInt
+    generate: dict[Name, Generated]
+    datasets: dict[Name, Dataset]
+    split: SplitSettings
+    media: MediaSettings
+    families: dict[str, dict[str, Any]] = Field(min_length=1)
+    """Each family validates its own entry."""
+    calibration: CalibrationSettings
+    gate: GateSettings
+
+
+def read_params(path: Path = PARAMS) -> Params:
+    try:
+        content = YAML(typ="safe").load(path)  # YAML 1.2, as DVC reads it: 1e-4 is a number
+    except YAMLError as error:
+        raise LiptellError(f"{path} is not valid YAML: {error}") from None
+    with explained(path):
+        return Params.model_validate(content)

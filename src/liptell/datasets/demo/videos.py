@@ -1,0 +1,78 @@
+"""The demo's MP4 files and their manifest. Real and fake ones are encoded alike."""
+
+import csv
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import av
+import numpy as np
+
+from liptell.clips.spec import SAMPLE_RATE
+from liptell.core.cores import cores
+from liptell.core.progress import track
+from liptell.datasets.demo.face import SIZE, Image, Person
+from liptell.datasets.demo.speech import Signal, Utterance
+from liptell.datasets.manifest import DEMO_SOURCE
+
+FPS = 25
+SECONDS = 2.4
+# Every other video is real. `dub` joins two genuine streams that do not belong together.
+METHODS = ("", "lipsync", "", "voice_clone", "", "dub")
+SPLIT_TURNS = ("test", "val", "train", "train")
+
+
+def write_demo_set(folder: Path, speakers: int, videos_per_speaker: int) -> None:
+    def make(job: tuple[int, int]) -> dict[str, str]:
+        speaker, take = job
+        method = METHODS[(speaker * videos_per_speaker + take) % len(METHODS)]
+        name = f"speaker{speaker:02d}"
+        path = Path(name, f"{take}-{method or 'real'}.mp4")
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        write_mp4(folder / path, *perform(speaker, take, method))
+        return {
+            "path": path.as_posix(),
+            "label": "fake" if method else "real",
+            "video_label": "fake" if method == "lipsync" else "real",
+            "audio_label": "fake" if method == "voice_clone" else "real",
+            "speaker": f"demo-{name}",
+            "method": method,
+            "source": DEMO_SOURCE,
+            "split": SPLIT_TURNS[speaker % len(SPLIT_TURNS)],
+        }
+
+    jobs = [(speaker, take) for speaker in range(speakers) for take in range(videos_per_speaker)]
+    with ThreadPoolExecutor(cores()) as threads:
+        rows = list(track(threads.map(make, jobs), "Generating videos", len(jobs)))
+    with (folder / "manifest.csv").open("w", newline="") as file:
+        writer = csv.DictWriter(file, rows[0])
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def perform(speaker: int, take: int, method: str, seconds: float = SECONDS) -> tuple[list[Image], Signal]:
+    """The frames and sound of one video; the same arguments always give the same ones."""
+    person = Person.draw(np.random.default_rng(speaker))
+    rng = np.random.default_rng([speaker, take, 1])
+    seen = Utterance.draw(seconds, rng)
+    heard = Utterance.draw(seconds, rng) if method == "dub" else seen
+    rates, phases = rng.uniform(0.2, 0.5, 2), rng.random(2)
+    frames = []
+    for time in np.arange(round(seconds * FPS)) / FPS:
+        sway = 3 * np.sin(2 * np.pi * (rates * time + phases))
+        smear = rng.normal(0, 8) + np.zeros(3) if method == "lipsync" else None
+        frames.append(person.frame(*seen.mouth(time), sway, smear))
+    return frames, heard.sound(person.pitch, method == "voice_clone", rng)
+
+
+def write_mp4(path: Path, frames: Iterable[Image], sound: Signal) -> None:
+    with av.open(str(path), "w") as container:
+        video = container.add_stream("libx264", FPS, {"crf": "20", "preset": "veryfast"})
+        video.width = video.height = SIZE
+        video.thread_count = 1
+        audio = container.add_stream("aac", SAMPLE_RATE, layout="mono")
+        for frame in frames:
+            container.mux(video.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
+        samples = av.AudioFrame.from_ndarray(sound[None].astype(np.float32), "fltp", "mono")
+        samples.sample_rate, samples.pts = SAMPLE_RATE, 0
+        container.mux([*video.encode(), *audio.encode(samples), *audio.encode(None)])

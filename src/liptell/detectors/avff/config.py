@@ -1,0 +1,102 @@
+"""AVFF's entry in params.yaml. Every ablation in the paper is a switch here."""
+
+from typing import Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+
+from liptell.clips.spec import SAMPLE_RATE, Region, View
+from liptell.core.schema import Record
+from liptell.family.config import FamilyConfig, Schedule
+
+SLICES = 8
+"""Both streams of a window are cut into this many slices of time."""
+PATCH = 16
+TUBE = 2
+"""Frames to a video patch."""
+
+
+class Input(Record):
+    """A window: `frames` crops at `fps`, and `audio_steps` by `mels` for the same time."""
+
+    fps: float = Field(ge=4, le=60)
+    region: Region = "face"
+    frames: int = Field(gt=0, multiple_of=SLICES * TUBE)
+    size: int = Field(gt=0, le=512, multiple_of=PATCH)
+    mels: int = Field(gt=0, le=128, multiple_of=PATCH)
+    audio_steps: int = Field(gt=0, multiple_of=SLICES * PATCH)
+
+    @model_validator(mode="after")
+    def _frames_hold_whole_samples(self) -> Self:
+        if SAMPLE_RATE % self.fps:
+            raise ValueError(f"fps must divide {SAMPLE_RATE}, as 5, 10, 12.5 and 25 do")
+        return self
+
+    @property
+    def view(self) -> View:
+        return View(fps=self.fps, size=self.size, region=self.region)
+
+    @property
+    def samples(self) -> int:
+        return round(self.frames * SAMPLE_RATE / self.fps)
+
+    @property
+    def video_grid(self) -> tuple[int, int, int]:
+        return self.frames // TUBE, self.size // PATCH, self.size // PATCH
+
+    @property
+    def audio_grid(self) -> tuple[int, int]:
+        return self.audio_steps // PATCH, self.mels // PATCH
+
+
+class Stack(Record):
+    """The size of a transformer."""
+
+    width: int = Field(ge=8)
+    depth: PositiveInt
+    heads: PositiveInt
+
+    @model_validator(mode="after")
+    def _heads_share_the_width(self) -> Self:
+        if self.width % self.heads:
+            raise ValueError("width must be a multiple of heads")
+        return self
+
+
+class Encoders(Stack):
+    pixels: Literal["raw", "motion"] = "raw"
+    """`motion`, which is not in the paper, subtracts the window's mean picture from each frame."""
+
+
+class Pretrain(Schedule):
+    decoder: Stack
+    contrast: Literal["window", "slice"] = "window"
+    """What the contrastive loss compares: means over the window, as in the paper, or each slice."""
+    temperature: PositiveFloat = 0.05
+    masks: Literal["complementary", "random"] = "complementary"
+    fill: Literal["cross_modal", "mask_token"] = "cross_modal"
+    contrastive_weight: NonNegativeFloat = 0.01
+    reconstruction_weight: NonNegativeFloat = 1.0
+    adversarial_weight: NonNegativeFloat = 0.1
+
+    @model_validator(mode="after")
+    def _something_is_learned(self) -> Self:
+        if not (self.contrastive_weight or self.reconstruction_weight):
+            raise ValueError("contrastive_weight and reconstruction_weight cannot both be 0")
+        return self
+
+
+class Classifier(Record):
+    features: Literal["both", "unimodal", "cross_modal"] = "both"
+    reduction: Literal["mlp", "mean"] = "mlp"
+    dropout: float = Field(default=0.1, ge=0, lt=1)
+
+
+class Config(FamilyConfig):
+    input: Input
+    backbone: Encoders
+    pretrain: Pretrain | None
+    classifier: Classifier = Classifier()
+
+    @property
+    def views(self) -> tuple[View, ...]:
+        return (self.input.view,)

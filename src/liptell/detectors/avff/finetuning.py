@@ -1,0 +1,40 @@
+"""Stage 2: the whole network learns real from fake, one random window of a video at a time."""
+
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
+
+from liptell.clips.clip import Clip
+from liptell.clips.windows import random_windows
+from liptell.detectors.avff.backbone import cut
+from liptell.detectors.avff.config import Config, Input
+from liptell.detectors.avff.model import Model
+from liptell.family.contract import FinetuningPhase
+from liptell.nn.augment import augment_audio, augment_video
+
+
+def one_window(
+    shape: Input, clip: Clip, fake: bool, rng: np.random.Generator
+) -> dict[str, NDArray[np.generic]]:
+    window = cut(clip, random_windows(clip, shape.view, shape.frames, rng))
+    return window | {"fake": np.array([fake], np.int64)}
+
+
+class Finetuning(FinetuningPhase):
+    network: Model
+
+    def __init__(self, config: Config, learned: dict[str, Tensor]) -> None:
+        super().__init__()
+        self.schedule = config.finetune
+        self.sampler = partial(one_window, config.input)
+        self.network = Model(config)
+        if learned:
+            self.network.backbone.load_state_dict(learned)
+
+    def forward(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        audio, video = augment_audio(batch["audio"]), augment_video(batch["video"])
+        logits = self.network(*self.network.backbone.patches(audio, video))
+        return {"loss": functional.cross_entropy(logits.float(), batch["fake"])}

@@ -1,0 +1,71 @@
+"""Stage 2's classifier, and scoring a clip with sliding windows."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from liptell.clips.clip import Clip
+from liptell.clips.windows import sliding_windows
+from liptell.detectors.avff.backbone import Backbone
+from liptell.detectors.avff.config import SLICES, Config
+from liptell.family.contract import Evidence, Network
+from liptell.nn.transformer import mlp
+
+TOKENS_A_BATCH = 8192
+"""Bounds the memory that scoring takes, whatever the video's length."""
+
+
+class PatchReduction(nn.Module):
+    """Reduces (batch, tokens, channels) over its tokens.
+
+    Never over its channels: straight after a layer norm, their mean is the same for any input.
+    """
+
+    def __init__(self, tokens: int, learned: bool) -> None:
+        super().__init__()
+        self.mlp = mlp(tokens, max(tokens // 4, 16), max(tokens // 16, 8), 1) if learned else None
+
+    def forward(self, features: Tensor) -> Tensor:
+        reduced: Tensor = self.mlp(features.mT).squeeze(-1) if self.mlp else features.mean(1)
+        return reduced
+
+
+class Model(Network):
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.config = config
+        self.backbone = Backbone(config.input, config.backbone)
+        learned = config.classifier.reduction == "mlp"
+        self.reduce_audio = PatchReduction(math.prod(config.input.audio_grid), learned)
+        self.reduce_video = PatchReduction(math.prod(config.input.video_grid), learned)
+        width = config.backbone.width
+        joined = width * (4 if config.classifier.features == "both" else 2)
+        self.norm = nn.LayerNorm(joined)
+        self.head = mlp(joined, width, width // 2, width // 4, 2, dropout=config.classifier.dropout)
+
+    def forward(self, audio: Tensor, video: Tensor) -> Tensor:
+        """From both streams' patches, (batch, 2) logits: real, then fake."""
+        a, v = self.backbone(audio, video)
+        features = self.config.classifier.features
+        audio_parts, video_parts = ([], []) if features == "cross_modal" else ([a], [v])
+        if features != "unimodal":
+            audio_parts.append(self.backbone.v2a(v))
+            video_parts.append(self.backbone.a2v(a))
+        f_a = self.reduce_audio(torch.cat(audio_parts, dim=-1).flatten(1, 2))
+        f_v = self.reduce_video(torch.cat(video_parts, dim=-1).flatten(1, 2))
+        logits: Tensor = self.head(self.norm(torch.cat([f_a, f_v], dim=-1)))
+        return logits
+
+    def examine(self, clip: Clip) -> Evidence | None:
+        """The mean logit of windows that are one slice apart."""
+        shape = self.config.input
+        windows = sliding_windows(clip, shape.view, shape.frames, shape.frames // SLICES)
+        if not windows:
+            return None
+        size = max(TOKENS_A_BATCH // math.prod(shape.video_grid), 1)
+        logits: list[float] = []
+        for first in range(0, len(windows), size):
+            real, fake = self(*self.backbone.tensors(clip, windows[first : first + size])).unbind(1)
+            logits += (fake - real).tolist()
+        return Evidence(sum(logits) / len(logits), [window.span for window in windows], logits)

@@ -1,0 +1,87 @@
+"""The classes that a family subclasses."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from liptell.clips.clip import Clip, Span
+from liptell.family.config import Schedule
+
+Sampler = Callable[[Clip, bool, np.random.Generator], dict[str, NDArray[Any]]]
+"""From a clip and whether it is fake, one training example. It may run in another process."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Uncalibrated logits of fake: one for the clip, and one for each span that was examined."""
+
+    logit: float
+    spans: list[Span]
+    span_logits: list[float]
+
+
+class Network(nn.Module, ABC):
+    """The part of a family that is stored and served. It is built from its `Config` alone."""
+
+    @abstractmethod
+    def examine(self, clip: Clip) -> Evidence | None:
+        """Judge a clip, or return None if it holds nothing that this network can examine."""
+
+
+class Phase(nn.Module, ABC):
+    """One phase of training: what an example is, and what is minimised."""
+
+    schedule: Schedule
+    sampler: Sampler
+
+    @abstractmethod
+    def forward(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        """Scalars to log, among them the `loss` to minimise."""
+
+    def parameter_groups(self) -> list[list[nn.Parameter]]:
+        """Groups whose gradients are clipped apart from each other."""
+        return [list(self.parameters())]
+
+    def optimizer(self) -> torch.optim.Optimizer:
+        parameters = list(self.parameters())
+        return torch.optim.AdamW(
+            [
+                {"params": [p for p in parameters if p.ndim == 2]},
+                # Biases, norms and position tables are not decayed.
+                {"params": [p for p in parameters if p.ndim != 2], "weight_decay": 0.0},
+            ],
+            lr=self.schedule.learning_rate,
+            betas=(0.9, 0.95),
+            weight_decay=self.schedule.weight_decay,
+            fused=True,
+        )
+
+
+class PretrainingPhase(Phase):
+    """Learns from real videos alone. Built as `Pretraining(config)`."""
+
+    @abstractmethod
+    def learned(self) -> dict[str, Tensor]:
+        """The weights that fine-tuning starts from."""
+
+    @abstractmethod
+    def trials(
+        self, clips: Sequence[Clip], speakers: Sequence[str]
+    ) -> dict[str, tuple[list[float], list[float]]]:
+        """Named tests of what was learned: the scores that should be high, and those to be low."""
+
+    @abstractmethod
+    def illustrate(self, clips: Sequence[Clip]) -> NDArray[np.uint8]:
+        """A (height, width, 3) RGB picture of what was learned."""
+
+
+class FinetuningPhase(Phase):
+    """Learns from labels. Built as `Finetuning(config, learned)`; `learned` may be empty."""
+
+    network: Network

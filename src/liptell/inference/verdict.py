@@ -1,0 +1,53 @@
+"""What liptell says about a file, in Python, on the command line and over HTTP."""
+
+from typing import Literal, Self
+
+from liptell.clips.clip import Reason
+from liptell.core.errors import MediaError
+from liptell.core.schema import Record
+
+
+class Segment(Record):
+    start: float
+    end: float
+    score: float
+    modality: Literal["video", "audio", "both"]
+
+
+class ModelInfo(Record):
+    family: str
+    version: int | None
+    demo: bool
+
+
+class Verdict(Record):
+    path: str
+    label: Literal["real", "fake", "inconclusive"]
+    score: float | None
+    """The calibrated probability of fake; None if inconclusive."""
+    threshold: float
+    video_score: float | None = None
+    audio_score: float | None = None
+    segments: list[Segment]
+    duration: float
+    analysed: float
+    """The seconds in which both a face and sound were examined."""
+    reason: Reason | None
+    warnings: list[str]
+    model: ModelInfo
+
+
+class Problem(Record):
+    code: str
+    message: str
+
+
+class Failure(Record):
+    """In place of a verdict, for a file that could not be read."""
+
+    path: str
+    error: Problem
+
+    @classmethod
+    def of(cls, path: str, error: MediaError) -> Self:
+        return cls(path=path, error=Problem(code=error.code, message=error.message))

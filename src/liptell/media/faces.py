@@ -1,0 +1,125 @@
+"""Finding faces: a search of the whole picture, and a far cheaper look at a known place."""
+
+from functools import cache
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
+
+from liptell.media.mtcnn import Stage
+from liptell.media.picture import Boxes, Picture, crop
+
+MIN_FACE_PIXELS = 40
+MIN_FACE_SHARE = 1 / 14
+"""Of the picture's shorter side. It bounds the cost of a search whatever the resolution."""
+CELL = 12
+PYRAMID_STEP = 0.709
+MAX_PROPOSALS = 48
+
+Scores = NDArray[np.float64]
+
+
+class FaceFinder:
+    def __init__(self, device: torch.device) -> None:
+        self.device = device
+        with torch.random.fork_rng(devices=[]):  # building layers draws numbers; leave the caller's
+            self._propose, self._sift, self._judge = (
+                Stage(name).to(device) for name in ("pnet", "rnet", "onet")
+            )
+
+    def search(self, picture: Picture) -> Boxes:
+        """Every face in the picture, the largest first."""
+        width, height = picture.size
+        scale = CELL / max(MIN_FACE_PIXELS, MIN_FACE_SHARE * min(width, height))
+        size = round(width * scale), round(height * scale)
+        if min(size) < CELL:
+            return np.empty((0, 4))
+        image = crop([picture], np.array([[0, 0, width, height]]), size, self.device)
+        boxes = self._proposals(image)
+        if len(boxes):
+            boxes = _square(boxes)
+            boxes = _distinct(*_accept(self._sift(_cut(image, boxes, 24)), boxes, 0.7), 0.7)
+        boxes = boxes * np.tile([width / size[0], height / size[1]], 2)
+        found = [self._look(picture, box) for box in boxes]
+        boxes = np.concatenate([np.empty((0, 4)), *(box for box, _ in found)])
+        scores = np.concatenate([np.empty(0), *(score for _, score in found)])
+        boxes = _distinct(boxes[scores > 0.9], scores[scores > 0.9], 0.5)
+        return boxes[np.argsort(-_area(boxes), kind="stable")]
+
+    def follow(self, picture: Picture, box: Boxes) -> Boxes | None:
+        """Where the face that was at `box` is now, if it is still about there."""
+        boxes, _ = self._look(picture, box)
+        return boxes[0] if len(boxes) else None
+
+    def _look(self, picture: Picture, box: Boxes) -> tuple[Boxes, Scores]:
+        square = _square(box[None])
+        boxes, scores = _accept(self._judge(crop([picture], square, (48, 48), self.device)), square, 0.7)
+        # On a grid of eighths of a pixel, rounding differences between machines do not build up.
+        return np.round(boxes * 8) / 8, scores
+
+    def _proposals(self, image: Tensor) -> Boxes:
+        """Cells of an image pyramid that look like a face, in the pixels of `image`."""
+        full = np.array(image.shape[:1:-1])
+        found, level = [], image
+        while min(level.shape[2:]) >= CELL:
+            face, shift = self._propose(level)
+            corners = 2.0 * np.indices(face.shape[1:])[::-1].reshape(2, -1).T
+            cells = np.hstack([corners, corners + CELL]) * np.tile(full / level.shape[:1:-1], 2)
+            found.append(_accept((face.flatten(), shift.reshape(-1, 4)), cells, 0.6))
+            level = functional.interpolate(
+                level, scale_factor=PYRAMID_STEP, mode="bilinear", recompute_scale_factor=True
+            )
+        boxes, scores = map(np.concatenate, zip(*found, strict=True))
+        return _distinct(boxes, scores, 0.8)
+
+
+@cache
+def face_finder(device: torch.device) -> FaceFinder:
+    return FaceFinder(device)
+
+
+def shared_area(box: Boxes, others: Boxes) -> Scores:
+    """The overlap of `box` with each of `others`, as a share of the larger of the two."""
+    sides = np.minimum(box[2:], others[..., 2:]) - np.maximum(box[:2], others[..., :2])
+    shared: Scores = sides.clip(0).prod(-1) / np.maximum(_area(box), _area(others))
+    return shared
+
+
+def _area(boxes: Boxes) -> Scores:
+    area: Scores = (boxes[..., 2:] - boxes[..., :2]).prod(-1)
+    return area
+
+
+def _square(boxes: Boxes) -> Boxes:
+    centres = (boxes[:, :2] + boxes[:, 2:]) / 2
+    half = (boxes[:, 2:] - boxes[:, :2]).max(1, keepdims=True) / 2
+    return np.hstack([centres - half, centres + half])
+
+
+def _accept(output: tuple[Tensor, Tensor], boxes: Boxes, floor: float) -> tuple[Boxes, Scores]:
+    """The boxes that a network scored above `floor`, moved as it advises."""
+    scores, shifts = (part.cpu().double().numpy() for part in output)
+    moved = boxes + shifts * np.tile(boxes[:, 2:] - boxes[:, :2], 2)
+    keep = (scores > floor) & (moved[:, 2:] > moved[:, :2]).all(1)
+    return moved[keep], scores[keep]
+
+
+def _distinct(boxes: Boxes, scores: Scores, limit: float) -> Boxes:
+    """Non-maximum suppression: the best boxes, no two of which share more than `limit`."""
+    waiting = boxes[np.argsort(-scores, kind="stable")]
+    kept: list[Boxes] = []
+    while len(waiting) and len(kept) < MAX_PROPOSALS:
+        kept.append(waiting[0])
+        waiting = waiting[shared_area(waiting[0], waiting) <= limit]
+    return np.array(kept).reshape(-1, 4)
+
+
+def _cut(image: Tensor, boxes: Boxes, size: int) -> Tensor:
+    """Quick, aliased (boxes, 3, size, size) crops of one small (1, 3, height, width) image."""
+    edges = torch.from_numpy(2 * boxes / np.tile(image.shape[:1:-1], 2) - 1).to(image)
+    steps = (torch.arange(size, device=image.device) + 0.5) / size
+    x, y = (torch.lerp(edges[:, [axis]], edges[:, [axis + 2]], steps) for axis in (0, 1))
+    grid = torch.stack(torch.broadcast_tensors(x[:, None, :], y[:, :, None]), dim=-1)
+    return functional.grid_sample(image.expand(len(boxes), -1, -1, -1), grid, align_corners=False)

@@ -1,0 +1,122 @@
+"""The one way from a file to a `Clip`, for preprocessing and for serving alike."""
+
+from collections import deque
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from liptell.clips.clip import (
+    MIN_SECONDS,
+    Clip,
+    Findings,
+    Frames,
+    Reason,
+    Span,
+    compress,
+    overlap,
+    seconds,
+    ticks,
+)
+from liptell.clips.spec import ClipSpec, Region, View
+from liptell.media.decode import Recording, open_recording
+from liptell.media.faces import face_finder
+from liptell.media.picture import Picture, crop
+from liptell.media.speech import has_speech, sound_spans
+from liptell.media.track import KEYS_PER_SECOND, REACH, Tracker
+from liptell.nn.device import best_device
+
+# A crop's side, and how far its centre lies below the face's, in heights of the face.
+REGIONS: dict[Region, tuple[float, float]] = {"face": (1.1, 0.04), "mouth": (0.55, 0.27)}
+MIN_COVERAGE = 0.5
+"""The share of a video that must have been examined before it can be called real."""
+CLOCK_SLACK = 0.005
+"""Containers round timestamps; a frame stamped this much late still counts as on time."""
+
+
+@torch.inference_mode()
+def read_clip(path: Path, spec: ClipSpec) -> Clip:
+    """Decode `path` once for all of the views in `spec`. Raises `MediaError` if it is unreadable."""
+    device = best_device()
+    tracker = Tracker(face_finder(device))
+    cutters = [_Cutter(view, spec.jpeg_quality, tracker, device) for view in spec.views]
+    with open_recording(path, torch.get_num_threads()) as recording:
+        for (start, end), picture in recording.pictures():
+            shown = start - CLOCK_SLACK, end - CLOCK_SLACK
+            for _ in ticks(shown, KEYS_PER_SECOND):
+                tracker.observe(picture)
+            for cutter in cutters:
+                cutter.offer(picture, shown)
+                cutter.cut(before=len(tracker) - REACH - 1)
+        for cutter in cutters:
+            cutter.cut(before=len(tracker))
+        audio = recording.audio()
+        faces, sounds = tracker.spans(recording.duration - CLOCK_SLACK), sound_spans(audio)
+        findings = Findings(
+            duration=recording.duration,
+            face_spans=tuple(faces),
+            sound_spans=tuple(sounds),
+            reason=_reason(recording, faces, sounds, has_speech(audio, overlap(faces, sounds))),
+            warnings=("Several faces are in view; only one at a time was examined.",)
+            if tracker.saw_several_faces
+            else (),
+        )
+    return Clip({cutter.view: Frames.join(cutter.crops) for cutter in cutters}, audio, findings)
+
+
+def _reason(
+    recording: Recording, faces: list[Span], sounds: list[Span], speech: bool
+) -> Reason | None:
+    enough = max(MIN_SECONDS, MIN_COVERAGE * (recording.duration + recording.sound_overhang))
+    faults: dict[Reason, bool] = {
+        "damaged": recording.damaged,
+        "no_video": not recording.has_video,
+        "no_audio": not sounds,
+        "too_short": recording.duration < MIN_SECONDS + CLOCK_SLACK,
+        "no_face": seconds(overlap(faces, faces)) < enough,
+        "no_speech": not speech or seconds(overlap(faces, sounds)) < enough,
+    }
+    return next((reason for reason, applies in faults.items() if applies), None)
+
+
+class _Cutter:
+    """Cuts one view's crops, holding pictures back only until the track around them is settled."""
+
+    def __init__(
+        self, view: View, jpeg_quality: int | None, tracker: Tracker, device: torch.device
+    ) -> None:
+        self.view = view
+        self.crops: list[bytes] = []
+        self._jpeg_quality = jpeg_quality
+        self._tracker = tracker
+        self._device = device
+        self._waiting: deque[Picture] = deque()
+
+    def offer(self, picture: Picture, shown: Span) -> None:
+        self._waiting.extend(picture for _ in ticks(shown, self.view.fps))
+
+    def cut(self, before: int) -> None:
+        """Cut the waiting frames of all of the tracker's intervals up to `before`."""
+        while self._waiting and (interval := self._interval(len(self.crops))) < before:
+            batch = []
+            while self._waiting and self._interval(len(self.crops) + len(batch)) == interval:
+                batch.append(self._waiting.popleft())
+            # Calls change their resolution as they go; only like pictures can be cut together.
+            for _, alike in groupby(batch, lambda picture: (picture.size, picture.frame.format.name)):
+                self.crops += self._cut(interval, list(alike))
+
+    def _interval(self, frame: int) -> int:
+        return int(frame * KEYS_PER_SECOND / self.view.fps + 1e-6)
+
+    def _cut(self, interval: int, pictures: list[Picture]) -> list[bytes]:
+        if not self._tracker.holds(interval):
+            return [b""] * len(pictures)
+        times = (len(self.crops) + np.arange(len(pictures))) / self.view.fps
+        x, y, height = self._tracker.faces(interval, times).T
+        side, drop = REGIONS[self.view.region]
+        half, y = side * height / 2, y + drop * height
+        boxes = np.stack([x - half, y - half, x + half, y + half], axis=1)
+        crops = crop(pictures, boxes, (self.view.size, self.view.size), self._device)
+        pixels = crops.round_().byte().permute(0, 2, 3, 1).contiguous().cpu().numpy()
+        return [compress(picture, self._jpeg_quality) for picture in pixels]

@@ -1,0 +1,21 @@
+"""Augmentation of whole batches on their device. Nothing here moves either stream in time."""
+
+import torch
+from torch import Tensor
+
+
+def augment_video(video: Tensor) -> Tensor:
+    """Flip and grey each of (batch, frames, height, width, 3) uint8 with a chance of one half."""
+    flip, grey = torch.rand(2, len(video), device=video.device) < 0.5
+    video = video.clone()
+    video[flip] = video[flip].flip(3)
+    luma = video[grey].float() @ torch.tensor([0.299, 0.587, 0.114], device=video.device)
+    video[grey] = luma.round().byte()[..., None].expand(-1, -1, -1, -1, 3)
+    return video
+
+
+def augment_audio(audio: Tensor) -> Tensor:
+    """Add white noise, 20 to 60 dB under the signal, to each of (batch, samples)."""
+    audio = audio.float()
+    decibels = 20 + 40 * torch.rand(len(audio), 1, device=audio.device)
+    return audio + torch.randn_like(audio) * audio.std(1, keepdim=True) * 10 ** (-decibels / 20)

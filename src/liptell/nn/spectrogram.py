@@ -1,0 +1,43 @@
+"""Log-mel spectrograms whose steps divide the waveform evenly, so that they line up with frames."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torchaudio.functional import melscale_fbanks
+
+from liptell.clips.spec import SAMPLE_RATE
+
+WINDOW = 400  # 25 ms
+FFT = 1024  # fine enough that none of 128 mel filters falls between two bins
+FLOOR = 1e-2
+"""About 45 dB under the mean level, so that digital silence and a quiet room look alike."""
+
+
+class LogMel(nn.Module):
+    """From (batch, samples) at any level to (batch, steps, mels), roughly in -1..2.
+
+    Step `i` is centred at `(i + 0.5) / steps` of the waveform. The hop need not be whole: 3.2 s in
+    768 steps is 66.7 samples, and a hop of 64 would leave the last slice 112 ms out of step.
+    """
+
+    starts: Tensor
+    taper: Tensor
+    filters: Tensor
+
+    def __init__(self, samples: int, steps: int, mels: int) -> None:
+        super().__init__()
+        starts = ((torch.arange(steps, dtype=torch.float64) + 0.5) * samples / steps).long()
+        filters = melscale_fbanks(FFT // 2 + 1, 0, SAMPLE_RATE / 2, mels, SAMPLE_RATE)
+        self.register_buffer("starts", starts, persistent=False)
+        self.register_buffer("taper", torch.hann_window(WINDOW), persistent=False)
+        self.register_buffer("filters", filters, persistent=False)
+
+    def forward(self, audio: Tensor) -> Tensor:
+        with torch.autocast(audio.device.type, enabled=False):
+            audio = audio.float() - audio.float().mean(1, keepdim=True)
+            audio = audio / audio.std(1, keepdim=True).clamp(min=1e-6)  # the gain says nothing
+            padded = functional.pad(audio, (WINDOW // 2, WINDOW // 2), mode="reflect")
+            frames = padded.unfold(1, WINDOW, 1)[:, self.starts] * self.taper
+            spectrum = torch.fft.rfft(frames, FFT)
+            power = spectrum.real.square() + spectrum.imag.square()
+            return torch.log(power @ self.filters + FLOOR) / 4

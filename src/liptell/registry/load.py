@@ -1,0 +1,23 @@
+"""From a reference to a model, to a `Detector`."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from liptell.bundle import is_model_folder
+from liptell.core.errors import LiptellError
+from liptell.inference.detector import Detector
+
+
+def load(ref: str | int | os.PathLike[str] = "champion") -> Detector:
+    """Load a model by alias, version number or folder. Only a folder needs no registry."""
+    name = str(ref)
+    if is_model_folder(Path(name)):
+        return Detector(Path(name))
+    if os.sep in name:
+        raise LiptellError(f"{name} is not a model folder: it has no model.json.")
+    from liptell.registry.versions import Registry  # MLflow is slow to import, and an extra
+
+    with tempfile.TemporaryDirectory() as scratch:
+        Registry().export(name, Path(scratch, "model"))
+        return Detector(Path(scratch, "model"))

@@ -1,0 +1,75 @@
+"""The MLflow store, and runs in it."""
+
+import logging
+import os
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param
+
+from liptell.core.layout import STATE, workspace_root
+
+EXPERIMENT = "liptell"
+
+
+def connect() -> MlflowClient:
+    """The server in `MLFLOW_TRACKING_URI`, or else the SQLite file in this workspace."""
+    logging.getLogger("mlflow").setLevel(logging.WARNING)
+    if uri := os.environ.get("MLFLOW_TRACKING_URI"):
+        return MlflowClient(uri)
+    state = workspace_root() / STATE
+    state.mkdir(exist_ok=True)
+    uri = f"sqlite:///{state / 'mlflow.db'}"
+    with FileLock(state / "mlflow.lock"):  # the first to connect creates the tables
+        return MlflowClient(uri, uri)
+
+
+class Run:
+    def __init__(self, client: MlflowClient, run_id: str) -> None:
+        self.client, self.id = client, run_id
+
+    def log_params(self, params: Mapping[str, Any]) -> None:
+        self.client.log_batch(self.id, params=[Param(k, str(v)) for k, v in flatten(params).items()])
+
+    def log_metrics(self, metrics: Mapping[str, Any], step: int = 0) -> None:
+        """Log the numbers among `metrics`."""
+        now = int(time.time() * 1000)
+        numbers = {k: v for k, v in flatten(metrics).items() if isinstance(v, int | float)}
+        self.client.log_batch(self.id, [Metric(k, float(v), now, step) for k, v in numbers.items()])
+
+
+@contextmanager
+def tracked_run(client: MlflowClient, name: str, memo: Path | None = None) -> Iterator[Run]:
+    """A new run. With `memo`, a file for its id, an interrupted run is taken up again."""
+    experiment = _experiment(client)
+    earlier = memo and memo.exists() and client.search_runs([experiment], f"run_id = '{memo.read_text()}'")
+    run_id = (earlier[0] if earlier else client.create_run(experiment, run_name=name)).info.run_id
+    if memo:
+        memo.write_text(run_id)
+    status = "FAILED"
+    try:
+        yield Run(client, run_id)
+        status = "FINISHED"
+    finally:
+        client.set_terminated(run_id, status)
+
+
+def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in tree.items():
+        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {prefix + key: value}
+    return flat
+
+
+def _experiment(client: MlflowClient) -> str:
+    if experiment := client.get_experiment_by_name(EXPERIMENT):
+        return str(experiment.experiment_id)
+    # A server chooses where its files go. Left to itself, a local store would use ./mlruns.
+    served = client.tracking_uri.startswith(("http", "databricks"))
+    files = None if served else (workspace_root() / STATE / "mlflow").as_uri()
+    return client.create_experiment(EXPERIMENT, files)

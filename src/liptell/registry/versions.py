@@ -1,0 +1,175 @@
+"""Model versions, and the `champion` alias that says which one is served."""
+
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from mlflow.artifacts import download_artifacts
+from mlflow.entities.model_registry import ModelVersion, RegisteredModel
+
+from liptell.bundle import CARD, WEIGHTS, read_card
+from liptell.core import layout
+from liptell.core.errors import LiptellError
+from liptell.core.files import atomic, digest
+from liptell.core.schema import Record
+from liptell.core.settings import read_params
+from liptell.registry.lineage import Lineage, read_lineage
+from liptell.registry.tracking import connect, tracked_run
+
+NAME = "liptell"
+CHAMPION = "champion"
+
+
+class Promotion(Record):
+    at: datetime
+    previous: int | None
+    """The champion before it. MLflow keeps no history of an alias."""
+    reason: str | None
+    done: bool = False
+    """False if the promotion was cut short between writing this record and moving the alias."""
+
+
+class Version(Record):
+    version: int
+    aliases: list[str]
+    created: datetime
+    run_id: str
+    family: str
+    demo: bool
+    evaluation: dict[str, Any]
+    passed: bool
+    reasons: list[str]
+    lineage: Lineage
+    promotion: Promotion | None = None
+    """The latest."""
+
+
+class Registry:
+    def __init__(self) -> None:
+        self._client = connect()
+
+    def versions(self) -> list[Version]:
+        page = self._client.search_model_versions(f"name = '{NAME}'", max_results=1000)
+        found = list(page)
+        while page.token:
+            page = self._client.search_model_versions(f"name = '{NAME}'", 1000, page_token=page.token)
+            found += page
+        aliases = self._aliases()
+        return sorted((_describe(each, aliases) for each in found), key=lambda v: v.version)
+
+    def get(self, ref: str | int) -> Version:
+        """The version with this number or alias."""
+        versions = self.versions()
+        for version in versions:
+            if str(ref) in (str(version.version), *version.aliases):
+                return version
+        if not versions:
+            raise LiptellError("No model is registered yet. `liptell run` trains and registers one.")
+        if ref == CHAMPION:
+            raise LiptellError(
+                "There is no champion: no version has passed the gate. Name a version by its "
+                f"number, as in `--model {versions[-1].version}`."
+            )
+        raise LiptellError(f"'{ref}' is not a version, an alias or a model folder. See `liptell models list`.")
+
+    def register(self, root: Path) -> Version:
+        """Register the pipeline's candidate, unless the very same result is already there."""
+        model = root / layout.MODEL
+        identity = digest(model / WEIGHTS, model / CARD, root / layout.EVALUATION, root / layout.GATE)
+        if same := self._client.search_model_versions(f"name = '{NAME}' and tag.identity = '{identity}'"):
+            return self.get(same[0].version)
+
+        card = read_card(model)
+        evaluation, gate = (json.loads((root / f).read_bytes()) for f in (layout.EVALUATION, layout.GATE))
+        facts = {"family": card.family, "demo": card.demo, "evaluation": evaluation, **gate}
+        facts["lineage"] = read_lineage(root).model_dump()
+        with tracked_run(self._client, f"candidate-{card.family}") as run:
+            run.log_params(read_params(root / layout.PARAMS).model_dump(mode="json"))
+            run.log_metrics(evaluation["overall"])
+            self._client.log_artifacts(run.id, str(model), "model")
+            self._client.log_artifacts(run.id, str(root / layout.REPORTS), "reports")
+            for name in ("dvc.yaml", "dvc.lock", layout.PARAMS):
+                self._client.log_artifact(run.id, str(root / name), "lineage")
+        if not self._model():
+            self._client.create_registered_model(NAME)
+        source = f"{self._client.get_run(run.id).info.artifact_uri}/model"
+        tags = {name: json.dumps(value) for name, value in facts.items()} | {"identity": identity}
+        return self.get(self._client.create_model_version(NAME, source, run.id, tags).version)
+
+    def offer(self, candidate: Version) -> str | None:
+        """Promote a new candidate if it has earned it. Returns why not, if it was not promoted."""
+        champion = self.get(CHAMPION) if CHAMPION in self._aliases() else None
+        if CHAMPION in candidate.aliases:
+            return None
+        if not candidate.passed:
+            return "the gate refused it: " + "; ".join(candidate.reasons)
+        if candidate.demo and champion and not champion.demo:
+            return "a demo model does not replace a real one"
+        if candidate.promotion and candidate.promotion.done:
+            return "it was the champion before and was replaced; `liptell models promote` brings it back"
+        self.promote(candidate.version)
+        return None
+
+    def promote(self, ref: str | int, reason: str | None = None) -> Version:
+        with self._turn():
+            version = self.get(ref)
+            if version.evaluation["split_by"] == "clip":
+                raise LiptellError(f"Version {version.version} was split by clip, so it is never promoted.")
+            if not version.passed and not (reason and reason.strip()):
+                raise LiptellError(
+                    f"The gate refused version {version.version}: {'; '.join(version.reasons)}. "
+                    "To promote it anyway, give a --reason, which is recorded."
+                )
+            previous = self._aliases().get(CHAMPION)
+            if previous != version.version:
+                record = Promotion(at=datetime.now(UTC), previous=previous, reason=reason)
+                self._record(version.version, record)
+                self._client.set_registered_model_alias(NAME, CHAMPION, str(version.version))
+                self._record(version.version, record.model_copy(update={"done": True}))
+        return self.get(version.version)
+
+    def rollback(self) -> Version:
+        """Make the champion before this one the champion again."""
+        with self._turn():
+            champion = self.get(CHAMPION)
+            if not (champion.promotion and champion.promotion.previous):
+                raise LiptellError(f"There was no champion before version {champion.version}.")
+            self._client.set_registered_model_alias(NAME, CHAMPION, str(champion.promotion.previous))
+        return self.get(CHAMPION)
+
+    def export(self, ref: str | int, folder: Path) -> Version:
+        """Write a version as a model folder that needs no registry."""
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise LiptellError(f"{folder} already exists and is not an empty folder.")
+        version = self.get(ref)
+        source = self._client.get_model_version_download_uri(NAME, str(version.version))
+        with atomic(folder.resolve()) as draft:
+            download_artifacts(source, dst_path=str(draft), tracking_uri=self._client.tracking_uri)
+            read_card(draft).model_copy(update={"version": version.version}).write(draft)
+        return version
+
+    def _record(self, number: int, promotion: Promotion) -> None:
+        self._client.set_model_version_tag(NAME, str(number), "promotion", promotion.model_dump_json())
+
+    def _model(self) -> RegisteredModel | None:
+        return next(iter(self._client.search_registered_models(f"name = '{NAME}'")), None)
+
+    def _aliases(self) -> dict[str, int]:
+        model = self._model()
+        return {alias: int(number) for alias, number in model.aliases.items()} if model else {}
+
+    def _turn(self) -> FileLock:
+        """An alias has no compare-and-swap, so those who move it from a workspace take turns."""
+        return FileLock(layout.workspace_root() / layout.STATE / "champion.lock")
+
+
+def _describe(version: ModelVersion, aliases: dict[str, int]) -> Version:
+    return Version(
+        version=int(version.version),
+        aliases=[alias for alias, number in aliases.items() if number == int(version.version)],
+        created=datetime.fromtimestamp(version.creation_timestamp / 1000, UTC),
+        run_id=version.run_id,
+        **{name: json.loads(tag) for name, tag in version.tags.items() if name in Version.model_fields},
+    )

@@ -1,0 +1,17 @@
+"""What follows from the families listed in params.yaml."""
+
+from liptell.clips.spec import ClipSpec
+from liptell.core.layout import PARAMS
+from liptell.core.settings import Params
+from liptell.family.config import FamilyConfig
+from liptell.family.lookup import family_config
+
+
+def family_configs(params: Params) -> dict[str, FamilyConfig]:
+    return {name: family_config(name, entry, PARAMS) for name, entry in params.families.items()}
+
+
+def clip_spec(params: Params, *configs: FamilyConfig) -> ClipSpec:
+    """One specification that serves all of these families."""
+    views = sorted({view for config in configs for view in config.views}, key=lambda v: v.name)
+    return ClipSpec(views=tuple(views), jpeg_quality=params.media.jpeg_quality)

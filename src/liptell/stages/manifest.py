@@ -1,0 +1,25 @@
+"""Joins the data sets' manifests into one table."""
+
+import pandas as pd
+
+from liptell.core import layout
+from liptell.core.errors import LiptellError
+from liptell.core.settings import Params
+from liptell.datasets.manifest import DATASET, find_manifest, read_manifest, with_speakers
+
+
+def run(params: Params) -> None:
+    if not params.datasets:
+        raise LiptellError("There is no data yet. Add some with `liptell data add PATH`.")
+    tables = []
+    for name, dataset in params.datasets.items():
+        table = read_manifest(find_manifest(dataset.manifest))
+        # A change to a file elsewhere would go unseen, and stale results would pass as current.
+        outside = table[(table["path"] != "") & ~table["path"].str.startswith(f"{layout.DATA}/")]
+        if len(outside):
+            raise LiptellError(
+                f"{outside['path'].iloc[0]}, in the data set '{name}', is outside data/, where DVC "
+                "cannot version it. `liptell data add` copies a set in."
+            )
+        tables.append(table.assign(**{DATASET: name}, source=table["source"].replace("", name)))
+    with_speakers(pd.concat(tables, ignore_index=True).fillna("")).to_parquet(layout.MANIFEST)

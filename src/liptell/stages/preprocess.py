@@ -1,0 +1,46 @@
+"""Turns every video into a clip in the store, and lists those that cannot be trained on."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+
+from liptell.clips.clip import REASONS, Clip
+from liptell.clips.store import write_store
+from liptell.core import layout
+from liptell.core.errors import MediaError
+from liptell.core.files import write_json
+from liptell.core.progress import console, track
+from liptell.core.settings import Params
+from liptell.media.pool import ReaderPool
+from liptell.stages.configuration import clip_spec, family_configs
+
+
+def run(params: Params) -> None:
+    paths = list(pd.read_parquet(layout.VALIDATED)["path"])
+    spec = clip_spec(params, *family_configs(params).values())
+    failures: list[tuple[str, str, str]] = []
+    durations: list[float] = []
+
+    def clips(pool: ReaderPool) -> Iterator[tuple[str, Clip]]:
+        outcomes = track(pool.read_all(map(Path, paths)), "Preprocessing", len(paths))
+        for path, outcome in zip(paths, outcomes, strict=True):
+            if isinstance(outcome, MediaError):
+                failures.append((path, outcome.code, outcome.message))
+                continue
+            if reason := outcome.findings.reason:
+                failures.append((path, reason, REASONS[reason]))
+            durations.append(outcome.findings.duration)
+            yield path, outcome
+
+    with ReaderPool(spec, len(paths)) as pool:
+        write_store(layout.CLIPS, spec, clips(pool))
+
+    hours = sum(durations) / 3600
+    megabytes = sum(file.stat().st_size for file in layout.CLIPS.iterdir()) / 1e6
+    summary = {"videos": len(paths), "failed": len(failures), "hours": hours, "megabytes": megabytes}
+    write_json(layout.REPORTS / "preprocess.json", summary)
+    pd.DataFrame(failures, columns=["path", "code", "message"]).to_csv(layout.FAILURES, index=False)
+    console.print(f"{len(paths) - len(failures)} of {len(paths)} videos are usable; the store is {megabytes:.0f} MB.")
+    if failures:
+        console.print(f"{layout.FAILURES} lists the others, with the cause of each.")

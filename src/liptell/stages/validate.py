@@ -1,0 +1,18 @@
+"""Checks the manifest with Great Expectations. Later stages read only what has passed."""
+
+import shutil
+from dataclasses import asdict
+
+import pandas as pd
+
+from liptell.core import layout
+from liptell.core.files import write_json
+from liptell.core.settings import Params
+from liptell.validation.manifest import check_manifest, require_passed
+
+
+def run(params: Params) -> None:
+    findings = check_manifest(pd.read_parquet(layout.MANIFEST), params.split)
+    write_json(layout.REPORTS / "validation.json", [asdict(finding) for finding in findings])
+    require_passed(findings)
+    shutil.copyfile(layout.MANIFEST, layout.VALIDATED)

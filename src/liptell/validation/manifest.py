@@ -1,0 +1,74 @@
+"""What must be true of a manifest before any video in it is read."""
+
+import os
+from dataclasses import dataclass
+
+import great_expectations as gx
+import pandas as pd
+from great_expectations import expectations as gxe
+from great_expectations.data_context.types.base import ProgressBarsConfig
+
+from liptell.core.errors import LiptellError
+from liptell.core.settings import SplitSettings
+from liptell.datasets.manifest import LABELS, ORIGIN, SPLITS
+
+ROWS_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Finding:
+    rule: str
+    passed: bool
+    rows: list[str]
+    """Those that break the rule, each as its file, line and value."""
+
+
+def check_manifest(table: pd.DataFrame, split: SplitSettings | None) -> list[Finding]:
+    """Check every rule. The `split` column is checked only if `split` says that it will be used."""
+    streams = table[["video_label", "audio_label"]]
+    named = table[(table["speaker"] != "") & (table["split"] != "")]
+    facts = table.assign(
+        _exists=table["path"].map(os.path.isfile),
+        _agrees=~((table["label"] == "real") & (streams == "fake").any(axis=1)),
+        _splits=named.groupby("speaker")["split"].transform("nunique").reindex(table.index, fill_value=1),
+    )
+    one_of = gxe.ExpectColumnValuesToBeInSet
+    # Each rule, with the column to show for the rows that break it.
+    rules: dict[str, tuple[gxe.Expectation, str]] = {
+        "there is at least one video": (gxe.ExpectTableRowCountToBeBetween(min_value=1), "path"),
+        "every file exists": (one_of(column="_exists", value_set=[True]), "path"),
+        "no file is listed twice": (gxe.ExpectColumnValuesToBeUnique(column="path"), "path"),
+        "`label` is real or fake": (one_of(column="label", value_set=LABELS), "label"),
+        "a real video has no fake stream": (one_of(column="_agrees", value_set=[True]), "path"),
+    }
+    for name in streams:
+        rules[f"`{name}` is real, fake or empty"] = one_of(column=name, value_set=["", *LABELS]), str(name)
+    if split and not split.afresh:
+        rules["`split` is train, val, test or empty"] = one_of(column="split", value_set=["", *SPLITS]), "split"
+        if split.by == "speaker":
+            rule = "no speaker is in two splits (set split.afresh, or split.by: clip for one speaker)"
+            rules[rule] = one_of(column="_splits", value_set=[1]), "speaker"
+
+    context = gx.get_context(mode="ephemeral")
+    context.variables.progress_bars = ProgressBarsConfig(globally=False)
+    asset = context.data_sources.add_pandas("liptell").add_dataframe_asset("manifest")
+    batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": facts})
+    findings = []
+    for rule, (expectation, shown) in rules.items():
+        result = batch.validate(expectation, result_format="COMPLETE")
+        broken = table.loc[result.result.get("unexpected_index_list", [])]
+        rows = [f"{at}: {value!r}" for at, value in zip(broken[ORIGIN], broken[shown], strict=True)]
+        findings.append(Finding(rule, bool(result.success), rows))
+    return findings
+
+
+def require_passed(findings: list[Finding]) -> None:
+    lines = []
+    for finding in findings:
+        if not finding.passed:
+            lines.append(f"  Expected that {finding.rule}.")
+            lines += [f"    {row}" for row in finding.rows[:ROWS_SHOWN]]
+            if len(finding.rows) > ROWS_SHOWN:
+                lines.append(f"    and {len(finding.rows) - ROWS_SHOWN} more")
+    if lines:
+        raise LiptellError("\n".join(["The data failed validation.", *lines]))

@@ -1,0 +1,1 @@
+"""Making a workspace, adding data to it and reading its pipeline."""

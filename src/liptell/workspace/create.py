@@ -1,0 +1,45 @@
+"""Making a workspace."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+from liptell.core.errors import LiptellError
+from liptell.core.layout import PARAMS
+
+HERE = Path(__file__).parent
+# These exist once, at the top of liptell's repository; pyproject.toml puts them in the wheel.
+TEMPLATE_FILES = (
+    ".dvc/.gitignore",
+    ".dvc/config",
+    ".dvcignore",
+    ".gitignore",
+    "bentos/detector/service.py",
+    "data/README.md",
+    "dvc.yaml",
+    "flows/retrain.py",
+    "monitoring/prometheus.yml",
+)
+
+
+def template_root() -> Path:
+    packaged = HERE / "template"
+    return packaged if packaged.is_dir() else HERE.parents[2]
+
+
+def create_workspace(folder: Path, preset: str) -> bool:
+    """Returns whether the first commit was made; git declines if it knows no user name."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise LiptellError(f"{folder} already exists and is not an empty folder.")
+    if not shutil.which("git"):
+        raise LiptellError("A workspace needs git, which is not installed.")
+    for name in TEMPLATE_FILES:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(template_root() / name, folder / name)
+    shutil.copyfile(HERE / "presets" / f"{preset}.yaml", folder / PARAMS)
+
+    git = ["git", "-C", str(folder)]
+    subprocess.run([*git, "init", "--quiet"], check=True)
+    subprocess.run([*git, "add", "."], check=True)
+    commit = [*git, "commit", "--message", f"Start a liptell workspace from the {preset} preset"]
+    return subprocess.run(commit, capture_output=True, check=False).returncode == 0
