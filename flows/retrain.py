@@ -33,7 +33,8 @@ def retrain() -> tuple[Version, str | None]:
     root = workspace_root()
     done: dict[str, PrefectFuture[None]] = {}
     for stage, needs in stage_graph(root).items():
-        done[stage] = reproduce.submit(root, stage, wait_for=[done[need] for need in needs])
+        earlier = [done[need] for need in needs]
+        done[stage] = reproduce.submit(root, stage, wait_for=earlier, return_state=False)
         # One at a time, since each uses every core. Only `result` makes a failure fail the flow.
         done[stage].result()
     candidate = register(root, wait_for=list(done.values()))

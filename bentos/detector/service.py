@@ -16,6 +16,6 @@ class Service:
     def __init__(self) -> None:
         self.scorer = Scorer(liptell.load(os.environ.get("LIPTELL_MODEL", "champion")))
 
-    @bentoml.on_shutdown
+    @bentoml.on_shutdown  # type: ignore[untyped-decorator]
     def stop(self) -> None:
         self.scorer.close()

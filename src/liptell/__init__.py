@@ -1,8 +1,8 @@
 """Audio-visual deepfake detection.
 
-    import liptell
+import liptell
 
-    verdict = liptell.load("champion").predict("call.mp4")
+verdict = liptell.load("champion").predict("call.mp4")
 """
 
 from importlib import import_module

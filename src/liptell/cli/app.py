@@ -31,9 +31,13 @@ def main() -> None:
     except LiptellError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:
-        sys.exit(f"Error: {error.strerror}: {error.filename}" if error.filename else f"Error: {error}")
+        sys.exit(
+            f"Error: {error.strerror}: {error.filename}" if error.filename else f"Error: {error}"
+        )
     except ModuleNotFoundError as error:
         for extra, packages in EXTRAS.items():
             if (error.name or "").partition(".")[0] in packages:
-                sys.exit(f"Error: this needs {error.name}. Install liptell with its `{extra}` extra.")
+                sys.exit(
+                    f"Error: this needs {error.name}. Install liptell with its `{extra}` extra."
+                )
         raise

@@ -26,7 +26,9 @@ def add(
     root = workspace_root()
     manifest = add_dataset(root, path, name)
     show(root / manifest)
-    print(f"Added {manifest.parent}. Commit {manifest.parent}.dvc and {PARAMS} to keep this version.")
+    print(
+        f"Added {manifest.parent}. Commit {manifest.parent}.dvc and {PARAMS} to keep this version."
+    )
 
 
 @app.command()

@@ -37,19 +37,24 @@ def show_figures(evaluation: dict[str, Any]) -> None:
     result = evaluation["overall"]
     who = "unseen speakers" if evaluation["split_by"] == "speaker" else "speakers SEEN in training"
     console.print(
-        f"{result['real']} real and {result['fake']} fake videos of {evaluation['speakers']} {who}: "
+        f"{result['real']} real and {result['fake']} fake videos "
+        f"of {evaluation['speakers']} {who}: "
         f"AUC {_number(result['auc'])}, recall {_number(result['recall'])}, "
         f"false alarms {_number(result['false_alarm_rate'])}, "
         f"inconclusive {_number(result['inconclusive'])}"
     )
     if unnamed := evaluation["unnamed_speakers"]:
-        console.print(f"{unnamed} of them name no speaker, so the model may have seen the people in them.")
+        console.print(f"{unnamed} of them name no speaker; the model may have seen those people.")
 
 
 def show_findings(findings: Findings, files: list[Path]) -> None:
-    console.print(f"{findings.duration:.2f} s, of which {seconds(findings.spans):.2f} s have a face and sound.")
+    console.print(
+        f"{seconds(findings.spans):.2f} s of {findings.duration:.2f} s have a face and sound."
+    )
     if findings.reason:
-        console.print(f"It would never be called real ({findings.reason}): {REASONS[findings.reason]}.")
+        console.print(
+            f"It would never be called real ({findings.reason}): {REASONS[findings.reason]}."
+        )
     for line in (*findings.warnings, *(f"Wrote {file}" for file in files)):
         console.print(line)
 

@@ -25,8 +25,13 @@ def init(
     from liptell.workspace.create import create_workspace
 
     committed = create_workspace(folder, preset)
-    print(f"Made a workspace in {folder}." + ("" if committed else " Its files are not committed yet."))
-    print("In it, run: " + ("" if preset == "demo" else "liptell data add PATH && ") + "liptell run")
+    print(
+        f"Made a workspace in {folder}."
+        + ("" if committed else " Its files are not committed yet.")
+    )
+    print(
+        "In it, run: " + ("" if preset == "demo" else "liptell data add PATH && ") + "liptell run"
+    )
 
 
 @app.command()

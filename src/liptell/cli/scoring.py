@@ -18,7 +18,9 @@ app = typer.Typer()
 
 @app.command()
 def predict(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Videos, or folders of them.")],
+    paths: Annotated[
+        list[Path], typer.Argument(metavar="PATH...", help="Videos, or folders of them.")
+    ],
     model: Model = "champion",
     as_json: Json = False,
 ) -> None:
@@ -42,9 +44,14 @@ def predict(
 def evaluate(
     dataset: Annotated[Path, typer.Argument(help="A manifest, or a folder that holds one.")],
     model: Model = "champion",
-    report: Annotated[Path, typer.Option(help="Where to write the report.")] = Path("evaluation.html"),
+    report: Annotated[Path, typer.Option(help="Where to write the report.")] = Path(
+        "evaluation.html"
+    ),
     include_seen: Annotated[
-        bool, typer.Option("--include-seen", help="Keep speakers that the model was trained or tuned on.")
+        bool,
+        typer.Option(
+            "--include-seen", help="Keep speakers that the model was trained or tuned on."
+        ),
     ] = False,
     as_json: Json = False,
 ) -> None:
@@ -70,16 +77,21 @@ def evaluate(
     else:
         show_figures(evaluation.model_dump())
     if left_out:
-        console.print(f"Left out {left_out} videos of speakers that the model was trained or tuned on.")
+        console.print(
+            f"Left out {left_out} videos of speakers that the model was trained or tuned on."
+        )
     console.print(f"The report is in {report}.")
 
 
 @app.command()
 def inspect(
     video: Path,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write faces.png and audio.wav.")],
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="Where to write faces.png and audio.wav.")
+    ],
     model: Annotated[
-        str | None, typer.Option(metavar="REF", help="Show this model's crops, not the workspace's.")
+        str | None,
+        typer.Option(metavar="REF", help="Show this model's crops, not the workspace's."),
     ] = None,
 ) -> None:
     """Write what a model gets from a video: the face crops and the sound."""
@@ -107,7 +119,9 @@ def inspect(
 @app.command()
 def serve(
     model: Model = "champion",
-    host: Annotated[str, typer.Option(help="Any but loopback needs LIPTELL_API_TOKEN.")] = "127.0.0.1",
+    host: Annotated[
+        str, typer.Option(help="Any but loopback needs LIPTELL_API_TOKEN.")
+    ] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=1, max=65535)] = 3000,
 ) -> None:
     """Serve a model with BentoML: POST /predict."""
@@ -120,7 +134,9 @@ def serve(
 
     # BentoML restarts a worker that fails to load for ever, so find that out here.
     version = liptell.load(model).info.version
-    os.environ["LIPTELL_MODEL"] = str(Path(model).resolve() if Path(model, "model.json").exists() else version)
+    os.environ["LIPTELL_MODEL"] = str(
+        Path(model).resolve() if Path(model, "model.json").exists() else version
+    )
     service = (find_workspace() or template_root()) / "bentos" / "detector"
     arguments = ["serve", "--working-dir", str(service), "--host", host, "--port", str(port)]
     os.execv(sys.executable, [sys.executable, "-m", "bentoml", *arguments])

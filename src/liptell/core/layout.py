@@ -35,4 +35,6 @@ def find_workspace() -> Path | None:
 def workspace_root() -> Path:
     if root := find_workspace():
         return root
-    raise LiptellError("This folder is not in a liptell workspace. Make one with `liptell init DIR`.")
+    raise LiptellError(
+        "This folder is not in a liptell workspace. Make one with `liptell init DIR`."
+    )

@@ -1,4 +1,4 @@
-"""Manifests: tables with a row a video. Reading tidies spelling; `validation` judges the content."""
+"""Manifests: a row a video. Reading tidies spelling; `validation` judges the content."""
 
 import csv
 import io
@@ -25,7 +25,13 @@ DEMO_SOURCE = "liptell-demo"
 
 LABELS = ("real", "fake")
 SPLITS = ("train", "val", "test")
-SPLIT_SPELLINGS = {"training": "train", "valid": "val", "validation": "val", "dev": "val", "testing": "test"}
+SPLIT_SPELLINGS = {
+    "training": "train",
+    "valid": "val",
+    "validation": "val",
+    "dev": "val",
+    "testing": "test",
+}
 
 
 def find_manifest(path: Path) -> Path:
@@ -44,7 +50,7 @@ def find_manifest(path: Path) -> Path:
 
 
 def read_manifest(file: Path) -> pd.DataFrame:
-    """A table of text with all of the known columns, "" where empty, and paths that open from here."""
+    """All of the known columns as text, "" where empty, with paths that open from here."""
     table = _read_parquet(file) if file.suffix.lower() == ".parquet" else _read_csv(file)
     table.columns = pd.Index([str(name).strip().lower() for name in table.columns])
     table = table.loc[:, table.columns != ""]
@@ -70,8 +76,14 @@ def read_manifest(file: Path) -> pd.DataFrame:
 def with_speakers(table: pd.DataFrame) -> pd.DataFrame:
     """Give each video without a speaker one of its own, which its exact copies share."""
     unnamed = table["path"][table["speaker"] == ""]
-    stand_ins = {row: UNNAMED + digest(Path(path))[:16] for row, path in unnamed.items() if os.path.isfile(path)}
-    return table.assign(speaker=pd.Series(stand_ins, dtype=str).reindex(table.index).fillna(table["speaker"]))
+    stand_ins = {
+        row: UNNAMED + digest(Path(path))[:16]
+        for row, path in unnamed.items()
+        if os.path.isfile(path)
+    }
+    return table.assign(
+        speaker=pd.Series(stand_ins, dtype=str).reindex(table.index).fillna(table["speaker"])
+    )
 
 
 def _read_parquet(file: Path) -> pd.DataFrame:
@@ -82,27 +94,34 @@ def _read_parquet(file: Path) -> pd.DataFrame:
     return table.astype(str).mask(table.isna(), "").set_axis(table.index + 1)
 
 
+def _find_header(file: Path, lines: list[str]) -> tuple[int, str]:
+    """How many lines are above the first that names the required columns, and its separator."""
+    for above, line in enumerate(lines[:100]):
+        separator = max(",;\t|", key=line.count)
+        if set(REQUIRED) <= {re.sub(r'["\s]', "", name) for name in line.lower().split(separator)}:
+            return above, separator
+    raise LiptellError(f"{file} has no header line with the columns `path` and `label`.")
+
+
 def _read_csv(file: Path) -> pd.DataFrame:
-    """Indexed by line number. The header is the first line that names the required columns."""
+    """Indexed by line number."""
     try:
         lines = io.StringIO(file.read_text("utf-8-sig")).readlines()
     except UnicodeDecodeError:
         raise LiptellError(f"{file} is not UTF-8 text. Save it as `CSV UTF-8`.") from None
-    for above, line in enumerate(lines[:100]):
-        separator = max(",;\t|", key=line.count)
-        if set(REQUIRED) <= {re.sub(r'["\s]', "", name) for name in line.lower().split(separator)}:
-            break
-    else:
-        raise LiptellError(f"{file} has no header line with the columns `path` and `label`.")
-
+    above, separator = _find_header(file, lines)
     reader = csv.reader(lines[above:], delimiter=separator, skipinitialspace=True, strict=True)
+    rows = {}
     try:
         header = next(reader)
-        rows = {above + reader.line_num: row for row in reader}
+        for row in reader:
+            rows[above + reader.line_num] = row
     except csv.Error as error:
         raise LiptellError(f"{file}:{above + reader.line_num} is not valid CSV: {error}") from None
     for number, row in rows.items():
         if any(row[len(header) :]):
-            raise LiptellError(f"{file}:{number} has more fields than the header. Quote any with a `{separator}`.")
+            raise LiptellError(
+                f"{file}:{number} has more fields than the header. Quote any with a `{separator}`."
+            )
         row[:] = (row + [""] * len(header))[: len(header)]
     return pd.DataFrame(list(rows.values()), list(rows), header, dtype=str)

@@ -8,7 +8,6 @@ from liptell.evaluation.results import tabulate
 from liptell.inference.detector import Detector
 
 
-
 def score_dataset(
     detector: Detector, table: pd.DataFrame, include_seen: bool
 ) -> tuple[pd.DataFrame, int]:

@@ -21,7 +21,10 @@ def decide(evaluation: Evaluation, gate: GateSettings) -> Decision:
             f"too little data to judge: {result.real} real and {result.fake} fake test videos, "
             f"and {gate.min_videos} of each are needed"
         )
-    for name, value, floor in (("AUC", result.auc, gate.min_auc), ("recall", result.recall, gate.min_recall)):
+    for name, value, floor in (
+        ("AUC", result.auc, gate.min_auc),
+        ("recall", result.recall, gate.min_recall),
+    ):
         if value is None:
             reasons.append(f"{name} could not be measured")
         elif value < floor:

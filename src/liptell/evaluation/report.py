@@ -13,7 +13,9 @@ from liptell.metrics.summary import roc
 MISTAKES_SHOWN = 20
 
 
-def write_report(path: Path, card: ModelCard, evaluation: Evaluation, verdicts: pd.DataFrame) -> None:
+def write_report(
+    path: Path, card: ModelCard, evaluation: Evaluation, verdicts: pd.DataFrame
+) -> None:
     templates = Environment(
         loader=PackageLoader("liptell.evaluation", "."), autoescape=True, undefined=StrictUndefined
     )

@@ -57,7 +57,9 @@ def slices(verdicts: pd.DataFrame) -> dict[str, dict[str, Figures]]:
             continue
         if 1 < verdicts[column].nunique() <= MAX_SLICE_VALUES:
             found[column] = {
-                str(value): figures(pd.concat([rows, reals]) if (rows["label"] == "fake").all() else rows)
+                str(value): figures(
+                    pd.concat([rows, reals]) if (rows["label"] == "fake").all() else rows
+                )
                 for value, rows in verdicts[verdicts[column] != ""].groupby(column)
             }
     return found

@@ -49,13 +49,13 @@ class Phase(nn.Module, ABC):
         return [list(self.parameters())]
 
     def optimizer(self) -> torch.optim.Optimizer:
-        parameters = list(self.parameters())
+        groups: list[dict[str, Any]] = [
+            {"params": [p for p in self.parameters() if p.ndim == 2]},
+            # Biases, norms and position tables are not decayed.
+            {"params": [p for p in self.parameters() if p.ndim != 2], "weight_decay": 0.0},
+        ]
         return torch.optim.AdamW(
-            [
-                {"params": [p for p in parameters if p.ndim == 2]},
-                # Biases, norms and position tables are not decayed.
-                {"params": [p for p in parameters if p.ndim != 2], "weight_decay": 0.0},
-            ],
+            groups,
             lr=self.schedule.learning_rate,
             betas=(0.9, 0.95),
             weight_decay=self.schedule.weight_decay,

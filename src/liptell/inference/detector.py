@@ -40,10 +40,14 @@ class Detector:
                 yield self.answer(outcome, _printable(path))
 
     def answer(self, outcome: Clip | MediaError, name: str) -> Verdict | Failure:
-        return Failure.of(name, outcome) if isinstance(outcome, MediaError) else self.judge(outcome, name)
+        return (
+            Failure.of(name, outcome)
+            if isinstance(outcome, MediaError)
+            else self.judge(outcome, name)
+        )
 
     def judge(self, clip: Clip, name: str) -> Verdict:
-        """Fake needs only evidence; real also needs that nothing kept the video from examination."""
+        """Fake needs only evidence; real also needs the video to have been examined in full."""
         calibration, findings = self.card.calibration, clip.findings
         evidence = examine(self._network, clip)
         fake = evidence is not None and evidence.logit >= calibration.cut

@@ -95,7 +95,9 @@ class Recording:
     @property
     def damaged(self) -> bool:
         """Whether part of the file would not decode, or it ends before its header says."""
-        stated = [float(s.duration * s.time_base) for s in self._streams if s.duration and s.time_base]
+        stated = [
+            float(s.duration * s.time_base) for s in self._streams if s.duration and s.time_base
+        ]
         promised = max(stated, default=(self._container.duration or 0) / av.time_base)
         starts, ends = zip(*self._extent.values(), strict=True)
         # Matroska counts its duration from zero, wherever its first frame is.
@@ -130,12 +132,16 @@ class Recording:
             else:
                 kind, length = "video", float(frame.duration * (frame.time_base or 0)) or 0.04
             start, end = self._extent.get(kind, (frame.time or 0.0,) * 2)
-            time = end if frame.pts is None else frame.time
+            time = end if frame.time is None else frame.time
             # By timestamps, since headers lie about duration in both directions.
             if time + length - start > MAX_SECONDS:
-                raise MediaError("too_long", f"the video is longer than {MAX_SECONDS // 3600} hours")
+                raise MediaError(
+                    "too_long", f"the video is longer than {MAX_SECONDS // 3600} hours"
+                )
             # A clock that starts again, as in files joined end to end, would hide what follows.
-            self._broken |= frame.is_corrupt or time < latest.get(kind, time) - MAX_SHORTFALL_SECONDS
+            self._broken |= (
+                frame.is_corrupt or time < latest.get(kind, time) - MAX_SHORTFALL_SECONDS
+            )
             latest[kind] = time
             self._extent[kind] = start, max(time + length, end)
             yield time, frame

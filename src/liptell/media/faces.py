@@ -19,6 +19,8 @@ PYRAMID_STEP = 0.709
 MAX_PROPOSALS = 48
 
 Scores = NDArray[np.float64]
+Faces = NDArray[np.float64]
+"""(..., 6): a box, then the x and y of the mouth."""
 
 
 class FaceFinder:
@@ -29,13 +31,13 @@ class FaceFinder:
                 Stage(name).to(device) for name in ("pnet", "rnet", "onet")
             )
 
-    def search(self, picture: Picture) -> Boxes:
+    def search(self, picture: Picture) -> Faces:
         """Every face in the picture, the largest first."""
         width, height = picture.size
         scale = CELL / max(MIN_FACE_PIXELS, MIN_FACE_SHARE * min(width, height))
         size = round(width * scale), round(height * scale)
         if min(size) < CELL:
-            return np.empty((0, 4))
+            return np.empty((0, 6))
         image = crop([picture], np.array([[0, 0, width, height]]), size, self.device)
         boxes = self._proposals(image)
         if len(boxes):
@@ -43,19 +45,21 @@ class FaceFinder:
             boxes = _distinct(*_accept(self._sift(_cut(image, boxes, 24)), boxes, 0.7), 0.7)
         boxes = boxes * np.tile([width / size[0], height / size[1]], 2)
         found = [self._look(picture, box) for box in boxes]
-        boxes = np.concatenate([np.empty((0, 4)), *(box for box, _ in found)])
+        boxes = np.concatenate([np.empty((0, 6)), *(box for box, _ in found)])
         scores = np.concatenate([np.empty(0), *(score for _, score in found)])
         boxes = _distinct(boxes[scores > 0.9], scores[scores > 0.9], 0.5)
         return boxes[np.argsort(-_area(boxes), kind="stable")]
 
-    def follow(self, picture: Picture, box: Boxes) -> Boxes | None:
-        """Where the face that was at `box` is now, if it is still about there."""
-        boxes, _ = self._look(picture, box)
-        return boxes[0] if len(boxes) else None
+    def follow(self, picture: Picture, face: Faces) -> Faces | None:
+        """Where `face` is now, if it is still about there."""
+        faces, _ = self._look(picture, face[:4])
+        return faces[0] if len(faces) else None
 
-    def _look(self, picture: Picture, box: Boxes) -> tuple[Boxes, Scores]:
+    def _look(self, picture: Picture, box: Boxes) -> tuple[Faces, Scores]:
         square = _square(box[None])
-        boxes, scores = _accept(self._judge(crop([picture], square, (48, 48), self.device)), square, 0.7)
+        boxes, scores = _accept(
+            self._judge(crop([picture], square, (48, 48), self.device)), square, 0.7
+        )
         # On a grid of eighths of a pixel, rounding differences between machines do not build up.
         return np.round(boxes * 8) / 8, scores
 
@@ -82,13 +86,13 @@ def face_finder(device: torch.device) -> FaceFinder:
 
 def shared_area(box: Boxes, others: Boxes) -> Scores:
     """The overlap of `box` with each of `others`, as a share of the larger of the two."""
-    sides = np.minimum(box[2:], others[..., 2:]) - np.maximum(box[:2], others[..., :2])
+    sides = np.minimum(box[2:4], others[..., 2:4]) - np.maximum(box[:2], others[..., :2])
     shared: Scores = sides.clip(0).prod(-1) / np.maximum(_area(box), _area(others))
     return shared
 
 
 def _area(boxes: Boxes) -> Scores:
-    area: Scores = (boxes[..., 2:] - boxes[..., :2]).prod(-1)
+    area: Scores = (boxes[..., 2:4] - boxes[..., :2]).prod(-1)
     return area
 
 
@@ -99,10 +103,14 @@ def _square(boxes: Boxes) -> Boxes:
 
 
 def _accept(output: tuple[Tensor, Tensor], boxes: Boxes, floor: float) -> tuple[Boxes, Scores]:
-    """The boxes that a network scored above `floor`, moved as it advises."""
+    """The boxes that a network scored above `floor`, moved as it advises; from `onet`, `Faces`."""
     scores, shifts = (part.cpu().double().numpy() for part in output)
-    moved = boxes + shifts * np.tile(boxes[:, 2:] - boxes[:, :2], 2)
+    sides = boxes[:, 2:] - boxes[:, :2]
+    moved = boxes + shifts[:, :4] * np.tile(sides, 2)
     keep = (scores > floor) & (moved[:, 2:] > moved[:, :2]).all(1)
+    if shifts.shape[1] > 4:
+        mouths = shifts[:, 4:].reshape(-1, 2, 5)[..., 3:].mean(-1)
+        moved = np.hstack([moved, boxes[:, :2] + mouths * sides])
     return moved[keep], scores[keep]
 
 
@@ -113,7 +121,7 @@ def _distinct(boxes: Boxes, scores: Scores, limit: float) -> Boxes:
     while len(waiting) and len(kept) < MAX_PROPOSALS:
         kept.append(waiting[0])
         waiting = waiting[shared_area(waiting[0], waiting) <= limit]
-    return np.array(kept).reshape(-1, 4)
+    return np.array(kept).reshape(-1, boxes.shape[1])
 
 
 def _cut(image: Tensor, boxes: Boxes, size: int) -> Tensor:

@@ -17,7 +17,9 @@ def find_videos(paths: Iterable[Path]) -> list[Path]:
     for path in paths:
         if not path.is_dir():
             files.append(path)
-        elif found := sorted(f for f in path.rglob("*") if f.suffix.lower() in SUFFIXES and not f.is_dir()):
+        elif found := sorted(
+            f for f in path.rglob("*") if f.suffix.lower() in SUFFIXES and not f.is_dir()
+        ):
             files += found
         else:
             raise LiptellError(f"There are no videos in {path}.")

@@ -1,4 +1,4 @@
-"""The three networks of the MTCNN face detector (Zhang et al., 2016), with facenet-pytorch's weights.
+"""The networks of the MTCNN face detector (Zhang et al., 2016), with facenet-pytorch's weights.
 
 That package's own classes cannot load those weights under current torch, and importing them
 costs as long again as importing torch.
@@ -7,6 +7,7 @@ costs as long again as importing torch.
 import hashlib
 import io
 from importlib.metadata import distribution
+from pathlib import Path
 
 import torch
 from torch import Tensor, nn
@@ -23,7 +24,7 @@ POOLS = {"pnet": (2, 0, 0), "rnet": (3, 3, 0), "onet": (3, 3, 2, 0)}
 
 
 class Stage(nn.Module):
-    """`pnet` scans a whole image in 12-pixel cells; `rnet` and `onet` judge 24- and 48-pixel crops."""
+    """`pnet` scans an image in 12-pixel cells; `rnet` and `onet` judge 24- and 48-pixel crops."""
 
     def __init__(self, name: str) -> None:
         super().__init__()
@@ -52,23 +53,28 @@ class Stage(nn.Module):
         last = len(POOLS[name]) + 1
         if name == "pnet":
             self.neck = None
-            self.face, self.shift = conv(f"conv{last}_1"), conv(f"conv{last}_2")
+            self.heads = nn.ModuleList(conv(f"conv{last}_{i}") for i in (1, 2))
         else:
             self.neck = nn.Sequential(nn.Flatten(), dense(f"dense{last}"), prelu(f"prelu{last}"))
-            self.face, self.shift = dense(f"dense{last + 1}_1"), dense(f"dense{last + 1}_2")
+            heads = (1, 2, 3) if name == "onet" else (1, 2)
+            self.heads = nn.ModuleList(dense(f"dense{last + 1}_{i}") for i in heads)
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        """From (batch, 3, height, width) RGB in 0..255, the probability of a face and the shifts
-        of the box's four edges, as shares of its size: for each crop, or each cell of an image."""
+        """From (batch, 3, height, width) RGB in 0..255, two results for each crop or cell.
+
+        One is the probability of a face. The other, in shares of the box, is how far to move its
+        four edges; `onet` adds the x, then the y, of the eyes, the nose and the mouth's corners.
+        """
         x = self.body(((images - 127.5) / 128).contiguous(memory_format=torch.channels_last))
         if self.neck:
             x = self.neck(x.transpose(1, 3))
-        return self.face(x).softmax(1)[:, 1], self.shift(x).movedim(1, -1)
+        face, *places = (head(x) for head in self.heads)
+        return face.softmax(1)[:, 1], torch.cat(places, dim=1).movedim(1, -1)
 
 
 def _read_weights(name: str) -> dict[str, Tensor]:
     path = distribution("facenet-pytorch").locate_file(f"facenet_pytorch/data/{name}.pt")
-    content = path.read_bytes()
+    content = Path(str(path)).read_bytes()
     # torch's restricted loader no longer reads this old format, so only the known bytes are let in.
     if hashlib.sha256(content).hexdigest() != SHA256[name]:
         raise LiptellError(f"{path} is not the expected file; reinstall facenet-pytorch==2.5.3")

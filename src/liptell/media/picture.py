@@ -6,6 +6,7 @@ Only the pixels under a crop are ever read, and only the crop's own are converte
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from typing import cast
 
 import av
 import numpy as np
@@ -46,7 +47,9 @@ class Picture:
     def planes(self) -> list[NDArray[np.uint8]]:
         """Y, U and V, upright, as views of the decoder's memory."""
         stored = (
-            np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width]
+            np.frombuffer(cast("bytes", plane), np.uint8).reshape(plane.height, -1)[
+                :, : plane.width
+            ]
             for plane in self.yuv.planes
         )
         return [np.rot90(plane, self._quarter_turns) for plane in stored]
@@ -70,7 +73,7 @@ def crop(
     chroma = _resample([picture.planes[1:] for picture in pictures], shares, size, device)
     full_range = first.yuv.color_range == ColorRange.JPEG or "yuvj" in first.yuv.format.name
     matrix, offset = _to_rgb(first.yuv.colorspace, full_range, device)
-    rgb = matrix @ torch.cat([luma, chroma], dim=1).flatten(2) + offset
+    rgb: Tensor = matrix @ torch.cat([luma, chroma], dim=1).flatten(2) + offset
     return rgb.clamp_(0, 255).unflatten(2, (size[1], size[0]))
 
 

@@ -19,7 +19,7 @@ from liptell.clips.clip import (
     seconds,
     ticks,
 )
-from liptell.clips.spec import ClipSpec, Region, View
+from liptell.clips.spec import ClipSpec, View
 from liptell.media.decode import Recording, open_recording
 from liptell.media.faces import face_finder
 from liptell.media.picture import Picture, crop
@@ -27,8 +27,6 @@ from liptell.media.speech import has_speech, sound_spans
 from liptell.media.track import KEYS_PER_SECOND, REACH, Tracker
 from liptell.nn.device import best_device
 
-# A crop's side, and how far its centre lies below the face's, in heights of the face.
-REGIONS: dict[Region, tuple[float, float]] = {"face": (1.1, 0.04), "mouth": (0.55, 0.27)}
 MIN_COVERAGE = 0.5
 """The share of a video that must have been examined before it can be called real."""
 CLOCK_SLACK = 0.005
@@ -37,7 +35,7 @@ CLOCK_SLACK = 0.005
 
 @torch.inference_mode()
 def read_clip(path: Path, spec: ClipSpec) -> Clip:
-    """Decode `path` once for all of the views in `spec`. Raises `MediaError` if it is unreadable."""
+    """Decode `path` once for all the views in `spec`. Raises `MediaError` if it is unreadable."""
     device = best_device()
     tracker = Tracker(face_finder(device))
     cutters = [_Cutter(view, spec.jpeg_quality, tracker, device) for view in spec.views]
@@ -99,11 +97,13 @@ class _Cutter:
     def cut(self, before: int) -> None:
         """Cut the waiting frames of all of the tracker's intervals up to `before`."""
         while self._waiting and (interval := self._interval(len(self.crops))) < before:
-            batch = []
+            batch: list[Picture] = []
             while self._waiting and self._interval(len(self.crops) + len(batch)) == interval:
                 batch.append(self._waiting.popleft())
             # Calls change their resolution as they go; only like pictures can be cut together.
-            for _, alike in groupby(batch, lambda picture: (picture.size, picture.frame.format.name)):
+            for _, alike in groupby(
+                batch, lambda picture: (picture.size, picture.frame.format.name)
+            ):
                 self.crops += self._cut(interval, list(alike))
 
     def _interval(self, frame: int) -> int:
@@ -113,10 +113,7 @@ class _Cutter:
         if not self._tracker.holds(interval):
             return [b""] * len(pictures)
         times = (len(self.crops) + np.arange(len(pictures))) / self.view.fps
-        x, y, height = self._tracker.faces(interval, times).T
-        side, drop = REGIONS[self.view.region]
-        half, y = side * height / 2, y + drop * height
-        boxes = np.stack([x - half, y - half, x + half, y + half], axis=1)
+        boxes = self._tracker.boxes(interval, times, self.view.region)
         crops = crop(pictures, boxes, (self.view.size, self.view.size), self._device)
         pixels = crops.round_().byte().permute(0, 2, 3, 1).contiguous().cpu().numpy()
         return [compress(picture, self._jpeg_quality) for picture in pixels]

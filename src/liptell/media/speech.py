@@ -47,4 +47,4 @@ def _voice_level(blocks: NDArray[np.int16]) -> NDArray[np.float64]:
     """Decibels between 200 and 4,000 Hz, levelling off at what 16 bits can barely hold."""
     power = np.abs(np.fft.rfft(blocks * np.hanning(BLOCK))) ** 2
     hertz = np.fft.rfftfreq(BLOCK, 1 / SAMPLE_RATE)
-    return 10 * np.log10(power[:, (hertz >= 200) & (hertz <= 4000)].sum(1) + BLOCK**2)
+    return np.asarray(10 * np.log10(power[:, (hertz >= 200) & (hertz <= 4000)].sum(1) + BLOCK**2))

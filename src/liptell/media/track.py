@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from liptell.clips.clip import Span
-from liptell.media.faces import FaceFinder, shared_area
+from liptell.clips.spec import Region
+from liptell.media.faces import FaceFinder, Faces, shared_area
 from liptell.media.picture import Boxes, Picture
 
 KEYS_PER_SECOND = 5
@@ -16,6 +17,9 @@ REACH = 3
 """Keys on either side of an interval that its boxes are smoothed over."""
 POSITION_SIGMA, SIZE_SIGMA = 0.8, 2.0
 """Of the smoothing, in keys. A head moves quickly, but changes its size slowly."""
+SIDES: dict[Region, float] = {"face": 1.1, "mouth": 0.55}
+DROP = 0.04
+"""Crops' sides, and how far they are lowered to take in the chin, in heights of the face."""
 SAME_FACE = 0.35
 RIVAL_SIZE = 0.5
 """A second face counts if it is at least this share of the followed one's height."""
@@ -29,7 +33,7 @@ class Tracker:
 
     def __init__(self, finder: FaceFinder) -> None:
         self._finder = finder
-        self._boxes: list[Boxes | None] = []
+        self._boxes: list[Faces | None] = []
         self._tracks: list[int] = []  # for each key, the key at which its track began
         self.saw_several_faces = False
 
@@ -61,8 +65,8 @@ class Tracker:
         following = min(interval + 1, len(self) - 1)
         return self._boxes[interval] is not None and self._tracks[following] <= interval
 
-    def faces(self, interval: int, times: NDArray[np.float64]) -> NDArray[np.float64]:
-        """(times, 3): the face's centre and height at times within an interval that `holds`."""
+    def boxes(self, interval: int, times: NDArray[np.float64], region: Region) -> Boxes:
+        """Squares round a region of the face, at times within an interval that `holds`."""
         near = range(max(interval - REACH + 1, 0), min(interval + REACH + 1, len(self)))
         keys = [key for key in near if self._tracks[key] == self._tracks[interval]]
         boxes = np.array([self._boxes[key] for key in keys])
@@ -74,8 +78,14 @@ class Tracker:
             mean: NDArray[np.float64] = weights @ values / weights.sum(1, keepdims=True)
             return mean
 
-        centres, heights = (boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 3:] - boxes[:, 1:2]
-        return np.hstack([smooth(centres, POSITION_SIGMA), smooth(heights, SIZE_SIGMA)])
+        middles = (boxes[:, :2] + boxes[:, 2:4]) / 2
+        heights = smooth(boxes[:, 3:4] - boxes[:, 1:2], SIZE_SIGMA)
+        centres = smooth(middles, POSITION_SIGMA)
+        if region == "mouth":  # smoothed slowly, so that the crop follows the head and not the lips
+            centres += smooth(boxes[:, 4:] - middles, SIZE_SIGMA)
+        centres[:, 1:] += DROP * heights
+        half = SIDES[region] * heights / 2
+        return np.hstack([centres - half, centres + half])
 
     def spans(self, duration: float) -> list[Span]:
         held = (interval for interval in range(len(self)) if self.holds(interval))

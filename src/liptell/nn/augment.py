@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from liptell.nn.spectrogram import level
+
 
 def augment_video(video: Tensor) -> Tensor:
     """Flip and grey each of (batch, frames, height, width, 3) uint8 with a chance of one half."""
@@ -18,4 +20,4 @@ def augment_audio(audio: Tensor) -> Tensor:
     """Add white noise, 20 to 60 dB under the signal, to each of (batch, samples)."""
     audio = audio.float()
     decibels = 20 + 40 * torch.rand(len(audio), 1, device=audio.device)
-    return audio + torch.randn_like(audio) * audio.std(1, keepdim=True) * 10 ** (-decibels / 20)
+    return audio + torch.randn_like(audio) * level(audio) * 10 ** (-decibels / 20)

@@ -8,9 +8,13 @@ from torchaudio.functional import melscale_fbanks
 from liptell.clips.spec import SAMPLE_RATE
 
 WINDOW = 400  # 25 ms
-FFT = 1024  # fine enough that none of 128 mel filters falls between two bins
 FLOOR = 1e-2
 """About 45 dB under the mean level, so that digital silence and a quiet room look alike."""
+
+
+def level(audio: Tensor) -> Tensor:
+    """The root mean square of each of (batch, samples), as (batch, 1)."""
+    return audio.square().mean(1, keepdim=True).sqrt()
 
 
 class LogMel(nn.Module):
@@ -27,7 +31,8 @@ class LogMel(nn.Module):
     def __init__(self, samples: int, steps: int, mels: int) -> None:
         super().__init__()
         starts = ((torch.arange(steps, dtype=torch.float64) + 0.5) * samples / steps).long()
-        filters = melscale_fbanks(FFT // 2 + 1, 0, SAMPLE_RATE / 2, mels, SAMPLE_RATE)
+        self.fft = 512 if mels <= 64 else 1024  # so that no mel filter falls between two bins
+        filters = melscale_fbanks(self.fft // 2 + 1, 0, SAMPLE_RATE / 2, mels, SAMPLE_RATE)
         self.register_buffer("starts", starts, persistent=False)
         self.register_buffer("taper", torch.hann_window(WINDOW), persistent=False)
         self.register_buffer("filters", filters, persistent=False)
@@ -35,9 +40,9 @@ class LogMel(nn.Module):
     def forward(self, audio: Tensor) -> Tensor:
         with torch.autocast(audio.device.type, enabled=False):
             audio = audio.float() - audio.float().mean(1, keepdim=True)
-            audio = audio / audio.std(1, keepdim=True).clamp(min=1e-6)  # the gain says nothing
+            audio = audio / level(audio).clamp(min=1e-6)  # the gain says nothing
             padded = functional.pad(audio, (WINDOW // 2, WINDOW // 2), mode="reflect")
             frames = padded.unfold(1, WINDOW, 1)[:, self.starts] * self.taper
-            spectrum = torch.fft.rfft(frames, FFT)
-            power = spectrum.real.square() + spectrum.imag.square()
+            spectrum = torch.fft.rfft(frames, self.fft)
+            power = (spectrum * spectrum.conj()).real
             return torch.log(power @ self.filters + FLOOR) / 4

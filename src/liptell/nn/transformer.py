@@ -1,5 +1,7 @@
 """Pre-norm transformer blocks on (batch, tokens, width)."""
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -13,7 +15,9 @@ class Block(nn.Module):
         self.qkv = nn.Linear(width, 3 * width)
         self.attention_out = nn.Linear(width, width)
         self.mlp_norm = nn.LayerNorm(width)
-        self.mlp = nn.Sequential(nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width))
+        self.mlp = nn.Sequential(
+            nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width)
+        )
 
     def forward(self, x: Tensor) -> Tensor:
         qkv = self.qkv(self.attention_norm(x)).unflatten(-1, (3, self.heads, -1))
@@ -53,6 +57,6 @@ def sinusoids(grid: tuple[int, ...], width: int) -> Tensor:
 def mlp(*widths: int, dropout: float = 0.0) -> nn.Sequential:
     """Linear layers through `widths`, with GELU and dropout between them."""
     layers = nn.Sequential(nn.Linear(widths[0], widths[1]))
-    for inputs, outputs in zip(widths[1:], widths[2:], strict=False):
+    for inputs, outputs in pairwise(widths[1:]):
         layers.extend([nn.GELU(), nn.Dropout(dropout), nn.Linear(inputs, outputs)])
     return layers

@@ -20,6 +20,7 @@ EXPERIMENT = "liptell"
 def connect() -> MlflowClient:
     """The server in `MLFLOW_TRACKING_URI`, or else the SQLite file in this workspace."""
     logging.getLogger("mlflow").setLevel(logging.WARNING)
+    os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
     if uri := os.environ.get("MLFLOW_TRACKING_URI"):
         return MlflowClient(uri)
     state = workspace_root() / STATE
@@ -34,7 +35,9 @@ class Run:
         self.client, self.id = client, run_id
 
     def log_params(self, params: Mapping[str, Any]) -> None:
-        self.client.log_batch(self.id, params=[Param(k, str(v)) for k, v in flatten(params).items()])
+        self.client.log_batch(
+            self.id, params=[Param(k, str(v)) for k, v in flatten(params).items()]
+        )
 
     def log_metrics(self, metrics: Mapping[str, Any], step: int = 0) -> None:
         """Log the numbers among `metrics`."""
@@ -47,7 +50,11 @@ class Run:
 def tracked_run(client: MlflowClient, name: str, memo: Path | None = None) -> Iterator[Run]:
     """A new run. With `memo`, a file for its id, an interrupted run is taken up again."""
     experiment = _experiment(client)
-    earlier = memo and memo.exists() and client.search_runs([experiment], f"run_id = '{memo.read_text()}'")
+    earlier = (
+        memo
+        and memo.exists()
+        and client.search_runs([experiment], f"run_id = '{memo.read_text()}'")
+    )
     run_id = (earlier[0] if earlier else client.create_run(experiment, run_name=name)).info.run_id
     if memo:
         memo.write_text(run_id)
@@ -60,9 +67,13 @@ def tracked_run(client: MlflowClient, name: str, memo: Path | None = None) -> It
 
 
 def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in tree.items():
-        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {prefix + key: value}
+        flat |= (
+            flatten(value, f"{prefix}{key}.")
+            if isinstance(value, Mapping)
+            else {prefix + key: value}
+        )
     return flat
 
 

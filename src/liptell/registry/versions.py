@@ -54,7 +54,9 @@ class Registry:
         page = self._client.search_model_versions(f"name = '{NAME}'", max_results=1000)
         found = list(page)
         while page.token:
-            page = self._client.search_model_versions(f"name = '{NAME}'", 1000, page_token=page.token)
+            page = self._client.search_model_versions(
+                f"name = '{NAME}'", 1000, page_token=page.token
+            )
             found += page
         aliases = self._aliases()
         return sorted((_describe(each, aliases) for each in found), key=lambda v: v.version)
@@ -66,23 +68,33 @@ class Registry:
             if str(ref) in (str(version.version), *version.aliases):
                 return version
         if not versions:
-            raise LiptellError("No model is registered yet. `liptell run` trains and registers one.")
+            raise LiptellError(
+                "No model is registered yet. `liptell run` trains and registers one."
+            )
         if ref == CHAMPION:
             raise LiptellError(
                 "There is no champion: no version has passed the gate. Name a version by its "
                 f"number, as in `--model {versions[-1].version}`."
             )
-        raise LiptellError(f"'{ref}' is not a version, an alias or a model folder. See `liptell models list`.")
+        raise LiptellError(
+            f"'{ref}' is not a version, an alias or a model folder. See `liptell models list`."
+        )
 
     def register(self, root: Path) -> Version:
         """Register the pipeline's candidate, unless the very same result is already there."""
         model = root / layout.MODEL
-        identity = digest(model / WEIGHTS, model / CARD, root / layout.EVALUATION, root / layout.GATE)
-        if same := self._client.search_model_versions(f"name = '{NAME}' and tag.identity = '{identity}'"):
+        identity = digest(
+            model / WEIGHTS, model / CARD, root / layout.EVALUATION, root / layout.GATE
+        )
+        if same := self._client.search_model_versions(
+            f"name = '{NAME}' and tag.identity = '{identity}'"
+        ):
             return self.get(same[0].version)
 
         card = read_card(model)
-        evaluation, gate = (json.loads((root / f).read_bytes()) for f in (layout.EVALUATION, layout.GATE))
+        evaluation, gate = (
+            json.loads((root / f).read_bytes()) for f in (layout.EVALUATION, layout.GATE)
+        )
         facts = {"family": card.family, "demo": card.demo, "evaluation": evaluation, **gate}
         facts["lineage"] = read_lineage(root).model_dump()
         with tracked_run(self._client, f"candidate-{card.family}") as run:
@@ -108,7 +120,7 @@ class Registry:
         if candidate.demo and champion and not champion.demo:
             return "a demo model does not replace a real one"
         if candidate.promotion and candidate.promotion.done:
-            return "it was the champion before and was replaced; `liptell models promote` brings it back"
+            return "it was replaced as champion, and only `liptell models promote` brings it back"
         self.promote(candidate.version)
         return None
 
@@ -116,7 +128,9 @@ class Registry:
         with self._turn():
             version = self.get(ref)
             if version.evaluation["split_by"] == "clip":
-                raise LiptellError(f"Version {version.version} was split by clip, so it is never promoted.")
+                raise LiptellError(
+                    f"Version {version.version} was split by clip, so it is never promoted."
+                )
             if not version.passed and not (reason and reason.strip()):
                 raise LiptellError(
                     f"The gate refused version {version.version}: {'; '.join(version.reasons)}. "
@@ -136,7 +150,9 @@ class Registry:
             champion = self.get(CHAMPION)
             if not (champion.promotion and champion.promotion.previous):
                 raise LiptellError(f"There was no champion before version {champion.version}.")
-            self._client.set_registered_model_alias(NAME, CHAMPION, str(champion.promotion.previous))
+            self._client.set_registered_model_alias(
+                NAME, CHAMPION, str(champion.promotion.previous)
+            )
         return self.get(CHAMPION)
 
     def export(self, ref: str | int, folder: Path) -> Version:
@@ -146,12 +162,17 @@ class Registry:
         version = self.get(ref)
         source = self._client.get_model_version_download_uri(NAME, str(version.version))
         with atomic(folder.resolve()) as draft:
-            download_artifacts(source, dst_path=str(draft), tracking_uri=self._client.tracking_uri)
+            for name in (CARD, WEIGHTS):
+                download_artifacts(
+                    f"{source}/{name}", dst_path=str(draft), tracking_uri=self._client.tracking_uri
+                )
             read_card(draft).model_copy(update={"version": version.version}).write(draft)
         return version
 
     def _record(self, number: int, promotion: Promotion) -> None:
-        self._client.set_model_version_tag(NAME, str(number), "promotion", promotion.model_dump_json())
+        self._client.set_model_version_tag(
+            NAME, str(number), "promotion", promotion.model_dump_json()
+        )
 
     def _model(self) -> RegisteredModel | None:
         return next(iter(self._client.search_registered_models(f"name = '{NAME}'")), None)
@@ -171,5 +192,9 @@ def _describe(version: ModelVersion, aliases: dict[str, int]) -> Version:
         aliases=[alias for alias, number in aliases.items() if number == int(version.version)],
         created=datetime.fromtimestamp(version.creation_timestamp / 1000, UTC),
         run_id=version.run_id,
-        **{name: json.loads(tag) for name, tag in version.tags.items() if name in Version.model_fields},
+        **{
+            name: json.loads(tag)
+            for name, tag in version.tags.items()
+            if name in Version.model_fields
+        },
     )

@@ -20,6 +20,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
+from starlette.types import Message
 
 from liptell.inference.detector import Detector
 from liptell.inference.verdict import Failure, Verdict
@@ -53,15 +54,17 @@ class Scorer:
 def create_app(scorer: Callable[[], Scorer], max_upload_bytes: int = MAX_UPLOAD_BYTES) -> Starlette:
     async def predict(request: Request) -> Response:
         _authorize(request)
-        async with request.form(max_files=1, max_fields=8) as form:
+        async with _limited(request, max_upload_bytes).form(max_files=1, max_fields=8) as form:
             upload = form.get("video")
             if not isinstance(upload, UploadFile):
-                raise HTTPException(422, "Upload the video as a file, in the multipart field `video`.")
+                raise HTTPException(
+                    422, "Upload the video as a file, in the multipart field `video`."
+                )
             answer = await run_in_threadpool(scorer(), upload.file, upload.filename or "")
         return JSONResponse(answer.model_dump(), 422 if isinstance(answer, Failure) else 200)
 
     return Starlette(
-        routes=[Route("/predict", predict, methods=["POST"], max_body_size=max_upload_bytes)],
+        routes=[Route("/predict", predict, methods=["POST"])],
         exception_handlers={HTTPException: _refusal},
     )
 
@@ -69,11 +72,31 @@ def create_app(scorer: Callable[[], Scorer], max_upload_bytes: int = MAX_UPLOAD_
 def _authorize(request: Request) -> None:
     if token := os.environ.get(TOKEN):
         scheme, _, given = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer" or not hmac.compare_digest(given.encode("latin-1"), token.encode()):
+        if scheme.lower() != "bearer" or not hmac.compare_digest(
+            given.encode("latin-1"), token.encode()
+        ):
             raise HTTPException(401, "Send the API token as `Authorization: Bearer TOKEN`.")
     elif not is_loopback(request.scope["server"][0]):
         # However the service was started, and whatever it is bound to.
         raise HTTPException(401, f"Without {TOKEN}, this service answers only on loopback.")
+
+
+def _limited(request: Request, limit: int) -> Request:
+    """The request, with its body counted as it arrives. Starlette's own limit answers in text."""
+    too_large = HTTPException(413, f"An upload may be at most {limit} bytes.")
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise too_large
+    received = 0
+
+    async def receive() -> Message:
+        nonlocal received
+        message = await request.receive()
+        received += len(message.get("body", b""))
+        if received > limit:
+            raise too_large
+        return message
+
+    return Request(request.scope, receive)
 
 
 def _refusal(_: Request, error: Exception) -> Response:

@@ -25,7 +25,9 @@ def run(params: Params) -> None:
     configs, logits = family_configs(params), {}
     for family, config in configs.items():
         network = load_network(family, config, layout.FINETUNED / f"{family}.safetensors")
-        evidence = (examine(network, val.clips[key]) for key in track(val.keys, "Scoring", len(val)))
+        evidence = (
+            examine(network, val.clips[key]) for key in track(val.keys, "Scoring", len(val))
+        )
         logits[family] = np.array([each and each.logit for each in evidence], float)
     aucs = {family: auc(scores[is_fake], scores[~is_fake]) for family, scores in logits.items()}
     winner = max(aucs, key=aucs.__getitem__)
@@ -49,6 +51,10 @@ def run(params: Params) -> None:
     promised = max(params.calibration.false_alarm_rate, 1 / (len(real) + 1))
     summary = {"val_auc": aucs, "threshold": calibration.threshold, "false_alarm_bound": promised}
     write_json(layout.REPORTS / "calibration.json", {"family": winner, **summary})
-    console.print(f"{winner}: validation AUC {aucs[winner]:.3f}, threshold {calibration.threshold:.3f}")
+    console.print(
+        f"{winner}: validation AUC {aucs[winner]:.3f}, threshold {calibration.threshold:.3f}"
+    )
     if promised > params.calibration.false_alarm_rate:
-        console.print(f"{len(real)} real validation videos can hold false alarms only to {promised:.0%}.")
+        console.print(
+            f"{len(real)} real validation videos can hold false alarms only to {promised:.0%}."
+        )

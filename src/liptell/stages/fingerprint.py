@@ -9,7 +9,8 @@ from functools import cache
 from pathlib import Path
 
 PACKAGE_FOLDER = Path(__file__).parents[1]
-IGNORED = "liptell.core."
+IGNORED = ("liptell.core.", "liptell.registry.")
+"""These report on the work and do not shape it."""
 
 
 def code_hashes(*modules: str) -> dict[str, str]:
@@ -30,7 +31,7 @@ def _file(module: str) -> Path:
 
 @cache
 def _read(module: str) -> tuple[str, list[str]]:
-    """The hash of its syntax, which comments, docstrings and layout do not move, and its imports."""
+    """Its imports, after a hash of its syntax that comments and layout do not move."""
     tree = ast.parse(_file(module).read_bytes())
     imports = []
     for node in ast.walk(tree):

@@ -52,7 +52,12 @@ def fitted(
 
         run.log_params(settings)
         progress = train(
-            phase, examples, validate, seed=settings["seed"], checkpoint=scratch / "state.pt", log=log
+            phase,
+            examples,
+            validate,
+            seed=settings["seed"],
+            checkpoint=scratch / "state.pt",
+            log=log,
         )
         figures: dict[str, Any] = {"videos": len(examples), "best": progress.best_row}
         yield figures

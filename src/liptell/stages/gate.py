@@ -11,4 +11,8 @@ from liptell.evaluation.results import Evaluation
 def run(params: Params) -> None:
     decision = decide(Evaluation.model_validate_json(layout.EVALUATION.read_bytes()), params.gate)
     write_json(layout.GATE, decision.model_dump())
-    console.print("The gate passed." if decision.passed else f"The gate refused: {'; '.join(decision.reasons)}.")
+    console.print(
+        "The gate passed."
+        if decision.passed
+        else f"The gate refused: {'; '.join(decision.reasons)}."
+    )

@@ -20,7 +20,9 @@ def run(params: Params) -> None:
         theirs = (f"{PACKAGE}.{family}.{part}" for family in families for part in parts)
         return {"code": code_hashes(f"liptell.stages.{stage}", *theirs)}
 
-    plans = {stage: code(stage, []) for stage in ("generate", "manifest", "validate", "split", "gate")}
+    plans = {
+        stage: code(stage, []) for stage in ("generate", "manifest", "validate", "split", "gate")
+    }
     plans["preprocess"] = code("preprocess", []) | {
         "clips": clip_spec(params, *family_configs(params).values()).model_dump(),
         "libraries": {name: version(name) for name in MEDIA_LIBRARIES},

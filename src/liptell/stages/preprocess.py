@@ -38,9 +38,16 @@ def run(params: Params) -> None:
 
     hours = sum(durations) / 3600
     megabytes = sum(file.stat().st_size for file in layout.CLIPS.iterdir()) / 1e6
-    summary = {"videos": len(paths), "failed": len(failures), "hours": hours, "megabytes": megabytes}
+    summary = {
+        "videos": len(paths),
+        "failed": len(failures),
+        "hours": hours,
+        "megabytes": megabytes,
+    }
     write_json(layout.REPORTS / "preprocess.json", summary)
     pd.DataFrame(failures, columns=["path", "code", "message"]).to_csv(layout.FAILURES, index=False)
-    console.print(f"{len(paths) - len(failures)} of {len(paths)} videos are usable; the store is {megabytes:.0f} MB.")
+    console.print(
+        f"{len(paths) - len(failures)} of {len(paths)} videos are usable ({megabytes:.0f} MB)."
+    )
     if failures:
         console.print(f"{layout.FAILURES} lists the others, with the cause of each.")

@@ -23,7 +23,10 @@ MAX_TRIAL_VIDEOS = 500
 
 def run(params: Params, family: str) -> None:
     config = family_configs(params)[family]
-    weights, reports = layout.PRETRAINED / f"{family}.safetensors", layout.REPORTS / family / "pretrain"
+    weights, reports = (
+        layout.PRETRAINED / f"{family}.safetensors",
+        layout.REPORTS / family / "pretrain",
+    )
     for folder in (weights.parent, reports / "pictures"):
         folder.mkdir(parents=True, exist_ok=True)
     if config.pretrain is None:
@@ -38,14 +41,18 @@ def run(params: Params, family: str) -> None:
     phase: PretrainingPhase = family_class(family, "pretraining")(config)
     settings = config.model_dump(include={"input", "backbone", "pretrain"}) | {"seed": params.seed}
     with (
-        fitted("pretrain", family, settings, phase, train, lambda: held_out_losses(phase, val)) as figures,
+        fitted(
+            "pretrain", family, settings, phase, train, lambda: held_out_losses(phase, val)
+        ) as figures,
         torch.no_grad(),
     ):
         save_file(phase.learned(), weights)
         figures["split_by"] = params.split.by
         for split in ("val", "test"):
             figures[split] = _trial_aucs(phase, store, split)
-            console.print(f"{split}: " + ", ".join(f"{k} {v:.3f}" for k, v in figures[split].items()))
+            console.print(
+                f"{split}: " + ", ".join(f"{k} {v:.3f}" for k, v in figures[split].items())
+            )
         torch.manual_seed(params.seed)
         picture = phase.illustrate([store[key] for key in val.thinned(3).keys])
         (reports / "pictures" / "reconstructions.png").write_bytes(compress(picture, None))

@@ -25,6 +25,8 @@ def run(params: Params) -> None:
             )
         real, speakers = int((rows["label"] == "real").sum()), rows["speaker"].nunique()
         counts[split] = {"real": real, "fake": len(rows) - real, "speakers": speakers}
-        console.print(f"{split}: {real} real and {len(rows) - real} fake videos of {speakers} speakers")
+        console.print(
+            f"{split}: {real} real and {len(rows) - real} fake videos of {speakers} speakers"
+        )
     table.to_parquet(layout.SPLITS)
     write_json(layout.REPORTS / "splits.json", {"by": params.split.by, **counts})

@@ -38,7 +38,7 @@ class Examples:
 
 
 class Batches(Dataset[Batch]):
-    """Class-balanced batches. Since none depends on an earlier one, resuming needs only a number."""
+    """Class-balanced batches. None depends on an earlier one, so resuming needs only a number."""
 
     def __init__(self, examples: Examples, sampler: Sampler, size: int, seed: int) -> None:
         self.examples, self.sampler, self.size, self.seed = examples, sampler, size, seed

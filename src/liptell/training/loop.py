@@ -41,9 +41,13 @@ def train(
     if progress.step:
         console.print(f"Resuming after step {progress.step}.")
     steps = total_steps(schedule, len(examples))
-    validated_steps = {math.ceil(steps * (i + 1) / schedule.validations) for i in range(schedule.validations)}
+    validated_steps = {
+        math.ceil(steps * (i + 1) / schedule.validations) for i in range(schedule.validations)
+    }
     numbers = range(progress.step * schedule.accumulate, steps * schedule.accumulate)
-    batches = iter(Batches(examples, phase.sampler, schedule.batch_size, seed).load(numbers, device))
+    batches = iter(
+        Batches(examples, phase.sampler, schedule.batch_size, seed).load(numbers, device)
+    )
     saved = time.monotonic()
 
     for step in track(range(progress.step + 1, steps + 1), "Training", steps, progress.step):
@@ -102,7 +106,11 @@ def learning_rate(schedule: Schedule, step: int, steps: int) -> float:
     warmup = int(schedule.warmup * steps)
     if step <= warmup:
         return schedule.learning_rate * step / warmup
-    return schedule.learning_rate * (1 + math.cos(math.pi * (step - warmup - 1) / (steps - warmup))) / 2
+    return (
+        schedule.learning_rate
+        * (1 + math.cos(math.pi * (step - warmup - 1) / (steps - warmup)))
+        / 2
+    )
 
 
 def _record(progress: Progress, phase: Phase, figures: dict[str, float]) -> dict[str, float]:

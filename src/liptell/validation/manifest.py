@@ -30,7 +30,9 @@ def check_manifest(table: pd.DataFrame, split: SplitSettings | None) -> list[Fin
     facts = table.assign(
         _exists=table["path"].map(os.path.isfile),
         _agrees=~((table["label"] == "real") & (streams == "fake").any(axis=1)),
-        _splits=named.groupby("speaker")["split"].transform("nunique").reindex(table.index, fill_value=1),
+        _splits=named.groupby("speaker")["split"]
+        .transform("nunique")
+        .reindex(table.index, fill_value=1),
     )
     one_of = gxe.ExpectColumnValuesToBeInSet
     # Each rule, with the column to show for the rows that break it.
@@ -38,15 +40,23 @@ def check_manifest(table: pd.DataFrame, split: SplitSettings | None) -> list[Fin
         "there is at least one video": (gxe.ExpectTableRowCountToBeBetween(min_value=1), "path"),
         "every file exists": (one_of(column="_exists", value_set=[True]), "path"),
         "no file is listed twice": (gxe.ExpectColumnValuesToBeUnique(column="path"), "path"),
-        "`label` is real or fake": (one_of(column="label", value_set=LABELS), "label"),
+        "`label` is real or fake": (one_of(column="label", value_set=[*LABELS]), "label"),
         "a real video has no fake stream": (one_of(column="_agrees", value_set=[True]), "path"),
     }
     for name in streams:
-        rules[f"`{name}` is real, fake or empty"] = one_of(column=name, value_set=["", *LABELS]), str(name)
+        rules[f"`{name}` is real, fake or empty"] = (
+            one_of(column=name, value_set=["", *LABELS]),
+            str(name),
+        )
     if split and not split.afresh:
-        rules["`split` is train, val, test or empty"] = one_of(column="split", value_set=["", *SPLITS]), "split"
+        rules["`split` is train, val, test or empty"] = (
+            one_of(column="split", value_set=["", *SPLITS]),
+            "split",
+        )
         if split.by == "speaker":
-            rule = "no speaker is in two splits (set split.afresh, or split.by: clip for one speaker)"
+            rule = (
+                "no speaker is in two splits (set split.afresh, or split.by: clip for one speaker)"
+            )
             rules[rule] = one_of(column="_splits", value_set=[1]), "speaker"
 
     context = gx.get_context(mode="ephemeral")

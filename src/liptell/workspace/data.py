@@ -18,7 +18,7 @@ from liptell.workspace.pipeline import dvc
 
 
 def add_dataset(root: Path, source: Path, name: str | None) -> Path:
-    """Copy a set into `data/`, put it under DVC and list it in params.yaml. Returns its manifest."""
+    """Copy a set into `data/`, under DVC, and list it in params.yaml. Returns its manifest."""
     manifest = find_manifest(source).absolute()
     name = name or re.sub(r"[^A-Za-z0-9_-]+", "-", manifest.parent.resolve().name).strip("-_")
     if not re.fullmatch(NAME_PATTERN, name):
@@ -31,8 +31,10 @@ def add_dataset(root: Path, source: Path, name: str | None) -> Path:
     if not in_place:
         with atomic(folder) as draft:
             _copy(manifest, draft)
-    if not dvc(root, "--quiet", "add", str(DATA / name)):
-        raise LiptellError(f"DVC could not add it. Once that is put right: liptell data add {folder}")
+    if not dvc(root, "add", "--quiet", str(DATA / name)):
+        raise LiptellError(
+            f"DVC could not add it. Once that is put right: liptell data add {folder}"
+        )
     listed = DATA / name / (manifest.name if in_place else "manifest.csv")
     _list_in_params(root / PARAMS, name, listed)
     return listed
@@ -48,7 +50,9 @@ def _copy(manifest: Path, folder: Path) -> None:
         if video.is_relative_to(home) or not path:
             place = video.relative_to(home) if path else Path()
         else:
-            place = Path("elsewhere", hashlib.sha256(bytes(video.parent)).hexdigest()[:8], video.name)
+            place = Path(
+                "elsewhere", hashlib.sha256(bytes(video.parent)).hexdigest()[:8], video.name
+            )
         places.append(place.as_posix())
         if video.is_file():  # validation names the missing ones
             (folder / place).parent.mkdir(parents=True, exist_ok=True)

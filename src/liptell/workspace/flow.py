@@ -13,7 +13,7 @@ from liptell.core.layout import STATE
 
 
 def run_flow(root: Path) -> Any:
-    """What the flow returns. Without `PREFECT_API_URL`, Prefect runs a loopback server meanwhile."""
+    """What the flow returns. Without `PREFECT_API_URL`, a loopback server runs meanwhile."""
     os.environ.setdefault("PREFECT_HOME", str(root / STATE / "prefect"))
     os.environ.setdefault("PREFECT_SERVER_EPHEMERAL_ENABLED", "true")
     os.environ.setdefault("PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS", "120")

@@ -50,7 +50,9 @@ class Person:
             patch = image[top : top + 34, left : left + 44]
             patch[:] = (cv2.GaussianBlur(patch, (0, 0), 2) + smear).clip(0, 255)
         move = np.array([[1, 0, sway[0]], [0, 1, sway[1]]])
-        return np.asarray(cv2.warpAffine(image, move, (SIZE, SIZE), borderMode=cv2.BORDER_REPLICATE), np.uint8)
+        return np.asarray(
+            cv2.warpAffine(image, move, (SIZE, SIZE), borderMode=cv2.BORDER_REPLICATE), np.uint8
+        )
 
     @cached_property
     def _still(self) -> Image:
@@ -76,7 +78,9 @@ class Person:
         return np.asarray(cv2.GaussianBlur(image, (0, 0), 0.7), np.uint8)
 
 
-def _oval(image: Image, centre: tuple[float, float], radii: tuple[float, float], colour: Colour) -> None:
+def _oval(
+    image: Image, centre: tuple[float, float], radii: tuple[float, float], colour: Colour
+) -> None:
     """Fill an ellipse, placed from the image's centre to a fraction of a pixel."""
     box = (CENTRE + centre[0], CENTRE + centre[1]), (2 * radii[0], 2 * radii[1]), 0.0
     cv2.ellipse(image, box, colour.tolist(), cv2.FILLED, cv2.LINE_AA)

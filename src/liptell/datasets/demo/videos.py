@@ -50,7 +50,9 @@ def write_demo_set(folder: Path, speakers: int, videos_per_speaker: int) -> None
         writer.writerows(rows)
 
 
-def perform(speaker: int, take: int, method: str, seconds: float = SECONDS) -> tuple[list[Image], Signal]:
+def perform(
+    speaker: int, take: int, method: str, seconds: float = SECONDS
+) -> tuple[list[Image], Signal]:
     """The frames and sound of one video; the same arguments always give the same ones."""
     person = Person.draw(np.random.default_rng(speaker))
     rng = np.random.default_rng([speaker, take, 1])
@@ -67,7 +69,9 @@ def perform(speaker: int, take: int, method: str, seconds: float = SECONDS) -> t
 
 def write_mp4(path: Path, frames: Iterable[Image], sound: Signal) -> None:
     with av.open(str(path), "w") as container:
-        video = container.add_stream("libx264", FPS, {"crf": "20", "preset": "veryfast"})
+        # With its macroblock tree on, x264 gives other bytes each time on AVX-512 processors.
+        options = {"crf": "20", "preset": "veryfast", "mbtree": "0"}
+        video = container.add_stream("libx264", FPS, options)
         video.width = video.height = SIZE
         video.thread_count = 1
         audio = container.add_stream("aac", SAMPLE_RATE, layout="mono")

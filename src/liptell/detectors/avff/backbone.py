@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.nn import functional
 
 from liptell.clips.clip import Clip
 from liptell.clips.windows import Window
@@ -42,6 +43,11 @@ def video_patches(video: Tensor) -> Tensor:
     batch, side = len(video), video.shape[2] // PATCH
     cells = video.reshape(batch, -1, TUBE, side, PATCH, side, PATCH * 3)
     return cells.permute(0, 1, 3, 5, 2, 4, 6).reshape(batch, SLICES, -1, VIDEO_PATCH)
+
+
+def slice_directions(features: Tensor) -> Tensor:
+    """(batch, slices, width): the mean of each slice's tokens, at unit length."""
+    return functional.normalize(features.float().mean(2), dim=-1)
 
 
 class CrossModal(nn.Module):

@@ -88,6 +88,8 @@ class Pretrain(Schedule):
 class Classifier(Record):
     features: Literal["both", "unimodal", "cross_modal"] = "both"
     reduction: Literal["mlp", "mean"] = "mlp"
+    agreement: bool = False
+    """Not in the paper: the head also gets the product of the streams' features, slice by slice."""
     dropout: float = Field(default=0.1, ge=0, lt=1)
 
 

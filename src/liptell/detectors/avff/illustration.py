@@ -38,7 +38,9 @@ def _faces(shape: Input, frames: NDArray[np.uint8], patches: Tensor) -> list[NDA
     # Patches are the frames less an offset, over a scale. Both can be read off the original.
     scale = frames.std(0).sum() / max(original.std(0).sum(), 1e-6)
     result = (frames + (rebuilt - original) * scale).clip(0, 255).astype(np.uint8)
-    return [_fit(np.hstack(list(each[:: shape.frames // SLICES])), TILE) for each in (frames, result)]
+    return [
+        _fit(np.hstack(list(each[:: shape.frames // SLICES])), TILE) for each in (frames, result)
+    ]
 
 
 def _spectra(shape: Input, patches: Tensor) -> list[NDArray[np.uint8]]:

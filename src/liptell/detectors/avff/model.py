@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from liptell.clips.clip import Clip
 from liptell.clips.windows import sliding_windows
-from liptell.detectors.avff.backbone import Backbone
+from liptell.detectors.avff.backbone import Backbone, slice_directions
 from liptell.detectors.avff.config import SLICES, Config
 from liptell.family.contract import Evidence, Network
 from liptell.nn.transformer import mlp
@@ -42,6 +42,7 @@ class Model(Network):
         width = config.backbone.width
         joined = width * (4 if config.classifier.features == "both" else 2)
         self.norm = nn.LayerNorm(joined)
+        joined += width * config.classifier.agreement
         self.head = mlp(joined, width, width // 2, width // 4, 2, dropout=config.classifier.dropout)
 
     def forward(self, audio: Tensor, video: Tensor) -> Tensor:
@@ -54,7 +55,13 @@ class Model(Network):
             video_parts.append(self.backbone.a2v(a))
         f_a = self.reduce_audio(torch.cat(audio_parts, dim=-1).flatten(1, 2))
         f_v = self.reduce_video(torch.cat(video_parts, dim=-1).flatten(1, 2))
-        logits: Tensor = self.head(self.norm(torch.cat([f_a, f_v], dim=-1)))
+        joined = self.norm(torch.cat([f_a, f_v], dim=-1))
+        if self.config.classifier.agreement:
+            # Patch reduction treats channels one by one, so time is gone before the head can
+            # compare the streams. Little data does not teach the way round that; this is it.
+            product = (slice_directions(a) * slice_directions(v)).mean(1) * a.shape[-1]
+            joined = torch.cat([joined, product], dim=-1)
+        logits: Tensor = self.head(joined)
         return logits
 
     def examine(self, clip: Clip) -> Evidence | None:

@@ -11,7 +11,13 @@ from torch.nn import functional
 
 from liptell.clips.clip import Clip
 from liptell.clips.windows import Window, random_windows, sliding_windows
-from liptell.detectors.avff.backbone import AUDIO_PATCH, VIDEO_PATCH, Backbone, cut
+from liptell.detectors.avff.backbone import (
+    AUDIO_PATCH,
+    VIDEO_PATCH,
+    Backbone,
+    cut,
+    slice_directions,
+)
 from liptell.detectors.avff.config import SLICES, Config, Input
 from liptell.detectors.avff.correspondence import correspondence_trials
 from liptell.detectors.avff.illustration import illustration
@@ -34,7 +40,8 @@ def contrastive_loss(audio: Tensor, video: Tensor, temperature: float) -> Tensor
         logits = torch.einsum("apc,vpc->avp", audio, video) / temperature
     own = torch.arange(len(audio), device=audio.device)[:, None].expand(-1, audio.shape[1])
     return (
-        functional.cross_entropy(logits, own) + functional.cross_entropy(logits.transpose(0, 1), own)
+        functional.cross_entropy(logits, own)
+        + functional.cross_entropy(logits.transpose(0, 1), own)
     ) / 2
 
 
@@ -80,9 +87,8 @@ class Pretraining(PretrainingPhase):
 
     def pool(self, features: Tensor) -> Tensor:
         """Unit vectors to contrast, (batch, parts, width): one a slice, or one for the window."""
-        slices = features.float().mean(2)
-        pooled = slices if self.config.contrast == "slice" else slices.mean(1, keepdim=True)
-        return functional.normalize(pooled, dim=-1)
+        whole = self.config.contrast == "window"
+        return slice_directions(features.flatten(1, 2)[:, None] if whole else features)
 
     def rebuild(self, a: Tensor, v: Tensor) -> tuple[tuple[Tensor, Tensor], tuple[Tensor, Tensor]]:
         """Mask the features and rebuild the masked patches. Both results are audio, then video."""

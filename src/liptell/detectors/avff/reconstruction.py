@@ -55,7 +55,7 @@ class Critic(nn.Module):
 
     def __init__(self, patch: int, width: int) -> None:
         super().__init__()
-        self.scale = patch**-0.5  # distances a value, as in the reconstruction loss
+        self.scale: float = patch**-0.5  # distances a value, as in the reconstruction loss
         self.mlp = mlp(patch, width, width, 1)
         for layer in self.mlp:
             if isinstance(layer, nn.Linear):
@@ -73,5 +73,3 @@ class Critic(nn.Module):
         with nn.utils.parametrize.cached():
             gap: Tensor = self.mlp(rebuilt).float().mean() - self.mlp(original).float().mean()
         return gap * self.scale
-
-

@@ -30,16 +30,16 @@ families:
       contrast: slice
       temperature: 0.1
       contrastive_weight: 1.0
-    classifier: {features: both, reduction: mlp}
+    classifier: {features: both, reduction: mlp, agreement: true}
     finetune:
-      epochs: 150
+      epochs: 90
       batch_size: 32
       learning_rate: 1.0e-3
       validations: 6
 
 calibration:
   fake_share: 0.5 # the share of fakes that scores assume
-  false_alarm_rate: 0.02 # the budget that sets the threshold
+  false_alarm_rate: 0.04 # the budget that sets the threshold
 
 gate: # judged on the test split
   min_videos: 20 # of each class

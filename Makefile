@@ -1,0 +1,26 @@
+# Needs git, make and Python 3.11 or later. uv is installed into .uv if it is missing.
+PYTHON ?= python3
+UV := $(or $(shell command -v uv),.uv/bin/uv)
+BIN := .venv/bin
+
+.PHONY: setup demo test lint
+
+setup: $(UV)
+	$(UV) sync --locked --all-extras
+
+demo: setup
+	$(BIN)/liptell run
+	$(BIN)/liptell predict data/demo/speaker00
+
+test: setup
+	$(BIN)/pytest
+
+lint: setup
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.uv/bin/uv:
+	$(PYTHON) -m venv .uv
+	.uv/bin/pip install --quiet uv

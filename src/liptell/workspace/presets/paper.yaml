@@ -1,0 +1,59 @@
+# The `paper` preset: the published architecture at full size, for a GPU. docs/models.md says
+# which of these values the paper itself gives.
+seed: 0
+
+generate: {} # sets of videos to draw, as the demo does
+
+# `liptell data add` lists sets here.
+datasets: {}
+
+split:
+  by: speaker # `clip` is for one-speaker experiments, which are never promoted
+  afresh: false # true ignores the manifests' `split` columns
+  val: 0.1
+  test: 0.2
+  seed: 0
+
+media:
+  jpeg_quality: 90 # of the stored crops; null is lossless
+
+families:
+  avff:
+    input: {fps: 5, frames: 16, size: 224, region: face, mels: 128, audio_steps: 768}
+    backbone: {width: 768, depth: 12, heads: 12, pixels: raw}
+    pretrain: # null skips it
+      epochs: 500
+      batch_size: 16 # videos, with two windows of each
+      accumulate: 2
+      learning_rate: 1.5e-4
+      warmup: 0.08
+      validations: 100
+      patience: 20
+      decoder: {width: 384, depth: 4, heads: 6}
+      contrast: window
+      temperature: 0.05
+      masks: complementary # or random
+      fill: cross_modal # or mask_token
+      contrastive_weight: 0.01
+      reconstruction_weight: 1.0
+      adversarial_weight: 0.1
+    classifier:
+      features: both # or unimodal, cross_modal
+      reduction: mlp # or mean
+    finetune:
+      epochs: 50
+      batch_size: 32
+      learning_rate: 1.0e-4
+      validations: 50
+      patience: 10
+
+calibration:
+  fake_share: 0.5 # the share of fakes that scores assume
+  false_alarm_rate: 0.02 # the budget that sets the threshold
+
+gate: # judged on the test split
+  min_videos: 50 # of each class
+  min_auc: 0.95
+  min_recall: 0.8
+  max_false_alarm_rate: 0.05
+  max_inconclusive: 0.05

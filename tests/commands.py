@@ -1,0 +1,53 @@
+"""Running the installed commands as a user would."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import httpx
+
+BIN = Path(sys.executable).parent
+
+
+def environment(**extra):
+    return os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"} | extra
+
+
+def call(*command, cwd=None, status=0, **extra):
+    """Run a command, check its exit status, and check that it showed no traceback."""
+    done = subprocess.run(
+        list(map(str, command)), cwd=cwd, env=environment(**extra), capture_output=True, text=True
+    )
+    assert done.returncode == status, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+@contextmanager
+def serving(*arguments, cwd, **extra):
+    """A client of `liptell serve` on a free loopback port."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    command = ["liptell", "serve", "--port", str(port), *map(str, arguments)]
+    server = subprocess.Popen(
+        command, cwd=cwd, env=environment(BENTOML_HOME=str(cwd / ".liptell/bentoml"), **extra)
+    )
+    try:
+        with httpx.Client(
+            base_url=f"http://127.0.0.1:{port}", timeout=60, trust_env=False
+        ) as client:
+            for _ in range(300):
+                assert server.poll() is None
+                with suppress(httpx.TransportError):
+                    if client.get("/readyz").is_success:
+                        break
+                time.sleep(0.2)
+            yield client
+    finally:
+        server.terminate()
+        server.wait(60)

@@ -1,0 +1,227 @@
+import csv
+import multiprocessing
+import os
+import signal
+import threading
+
+import av
+import cv2
+import numpy as np
+import pytest
+import torch
+from av.video.reformatter import ColorRange, Colorspace
+from samples import SHARED, write_video
+from scipy.signal import correlate
+
+from liptell.clips.clip import Clip, ticks
+from liptell.clips.spec import SAMPLE_RATE, ClipSpec, View
+from liptell.core.errors import MediaError
+from liptell.datasets.demo.videos import perform
+from liptell.media import pool as pool_module
+from liptell.media.picture import Picture, crop
+from liptell.media.pool import ReaderPool
+from liptell.media.read import read_clip
+
+VIEW = View(fps=25, size=64)
+SPEC = ClipSpec(views=(VIEW,), jpeg_quality=None)
+FRAMES, SOUND = perform(0, 0, "")
+BLANK = np.full_like(FRAMES[0], 90)
+CPU = torch.device("cpu")
+
+
+def faces(clip, count=55):
+    return clip.frames[VIEW].decode(range(count)).astype(float)
+
+
+def lag_ms(clip, reference):
+    peak = correlate(clip.audio.astype(float), reference.audio.astype(float)).argmax()
+    return (peak - len(reference.audio) + 1) * 1000 / SAMPLE_RATE
+
+
+@pytest.fixture(scope="module")
+def reference(talking):
+    return read_clip(talking, SPEC)
+
+
+def test_a_talking_head_is_examined_from_end_to_end(reference):
+    assert reference.findings.reason is None
+    assert reference.findings.spans == [pytest.approx((0, 2.4), abs=0.03)]
+    assert len(reference.audio) == 2.4 * SAMPLE_RATE
+    assert np.corrcoef(reference.audio, SOUND)[0, 1] > 0.98
+
+
+def test_the_crop_stays_on_a_head_that_moves(tmp_path):
+    canvas = np.pad(FRAMES[0], [(0, 0), (60, 60), (0, 0)], mode="edge")
+    moving = [np.roll(canvas, i - 30, axis=1) for i in range(60)]
+    crops = faces(read_clip(write_video(tmp_path / "v.mp4", moving), SPEC))[10:50].mean(-1)
+    shifts = np.array([cv2.phaseCorrelate(crops[0], picture)[0] for picture in crops])
+    assert np.abs(shifts).max() < 2  # of 64 pixels, while the head moved by about 22
+    assert np.abs(np.diff(shifts, axis=0)).max() < 0.6
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("sideways.mp4", {"frames": [np.rot90(f, -1) for f in FRAMES], "rotation": 90}),
+        ("upside-down.mov", {"frames": [np.rot90(f, 2) for f in FRAMES], "rotation": 180}),
+        ("fifty-fps.mp4", {"frames": np.repeat(FRAMES, 2, 0), "times": np.arange(120) / 50}),
+        ("late-clock.mkv", {"times": 600 + np.arange(60) / 25, "sound_at": [600]}),
+        ("rgb.mkv", {"codec": "ffv1", "pix_fmt": "bgr0"}),
+        ("ten-bit.mkv", {"codec": "ffv1", "pix_fmt": "yuv420p10le"}),
+        ("large.mp4", {"frames": [cv2.resize(f, (640, 640)) for f in FRAMES]}),
+        ("http: a name é.mp4", {}),
+    ],
+)
+def test_how_a_video_is_stored_does_not_change_its_clip(tmp_path, reference, name, arguments):
+    clip = read_clip(write_video(tmp_path / name, **arguments), SPEC)
+    assert clip.findings.reason is None
+    assert np.abs(faces(clip) - faces(reference)).mean() < 5
+    assert abs(lag_ms(clip, reference)) < 2
+
+
+def test_frames_are_taken_by_their_timestamps(tmp_path, reference):
+    kept = [*range(20), *range(20, 60, 4), 59]
+    path = write_video(tmp_path / "v.mkv", [FRAMES[i] for i in kept], times=np.array(kept) / 25)
+    mouths, expected = (faces(clip)[:, 40:] for clip in (read_clip(path, SPEC), reference))
+    assert np.abs(mouths[kept[:-2]] - expected[kept[:-2]]).mean((1, 2, 3)).max() < 6
+
+
+def test_sound_is_placed_on_the_clock_of_the_video(tmp_path):
+    path = write_video(tmp_path / "v.mkv", sound=SOUND[:25600], sound_at=[0.3, 1.5])
+    clip = read_clip(path, SPEC)
+    expected = np.zeros(len(SOUND))
+    expected[4800:17600], expected[24000:36800] = SOUND[:12800], SOUND[12800:25600]
+    np.testing.assert_allclose(clip.audio / 2**15, expected, atol=1e-3)
+    assert clip.findings.spans[0][0] == pytest.approx(0.3)
+
+
+def test_a_view_does_not_depend_on_the_views_cut_with_it(talking, reference):
+    others = View(fps=5, size=224), View(fps=12.5, size=32, region="mouth")
+    clip = read_clip(talking, ClipSpec(views=(*others, VIEW), jpeg_quality=None))
+    np.testing.assert_array_equal(clip.frames[VIEW].data, reference.frames[VIEW].data)
+    assert clip.frames[others[0]].decode(range(12)).shape == (12, 224, 224, 3)
+
+
+@pytest.mark.parametrize(
+    ("reason", "arguments"),
+    [
+        ("no_video", {"frames": []}),
+        ("no_audio", {"sound": []}),
+        ("no_audio", {"sound": 0 * SOUND}),
+        ("too_short", {"frames": FRAMES[:6], "sound": SOUND[:3840]}),
+        ("no_face", {"frames": [BLANK] * 60}),
+        ("no_face", {"frames": FRAMES[:20] + [BLANK] * 40}),
+        ("no_face", {"frames": FRAMES[:20]}),  # the voice goes on long after the picture ends
+        ("no_speech", {"sound": 0.3 * np.sin(np.arange(len(SOUND)) * 0.2)}),
+        ("no_speech", {"sound": np.random.default_rng(0).normal(0, 0.05, len(SOUND))}),
+        ("no_speech", {"sound": SOUND[:12000]}),
+    ],
+)
+def test_what_cannot_be_examined_has_its_reason(tmp_path, reason, arguments):
+    assert read_clip(write_video(tmp_path / "v.mp4", **arguments), SPEC).findings.reason == reason
+
+
+def test_a_moment_without_a_face_has_no_crop(tmp_path):
+    clip = read_clip(write_video(tmp_path / "v.mp4", [BLANK] * 15 + FRAMES[15:]), SPEC)
+    (span,) = clip.findings.face_spans
+    assert span == pytest.approx((0.6, 2.4), abs=0.01)
+    assert np.flatnonzero(np.diff(clip.frames[VIEW].offsets)).tolist() == list(ticks(span, 25))
+
+
+def test_a_second_face_brings_a_warning(tmp_path, reference):
+    pair = np.concatenate([FRAMES, perform(1, 0, "")[0]], axis=2)
+    assert read_clip(write_video(tmp_path / "v.mp4", pair), SPEC).findings.warnings
+    assert not reference.findings.warnings
+
+
+def test_a_file_that_is_cut_off_is_damaged(tmp_path):
+    path = write_video(tmp_path / "v.mp4", options={"movflags": "faststart"})
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    assert read_clip(path, SPEC).findings.reason == "damaged"
+
+
+@pytest.mark.parametrize(
+    ("content", "code"),
+    [
+        (None, "not_found"),
+        (b"", "empty"),
+        (b"<html>404</html>", "unreadable"),
+        (b"ffconcat version 1.0\nfile other.mp4\n", "unreadable"),
+    ],
+)
+def test_what_is_not_a_video_is_an_error(tmp_path, content, code):
+    write_video(tmp_path / "other.mp4")
+    if content is not None:
+        (tmp_path / "v.mp4").write_bytes(content)
+    with pytest.raises(MediaError) as raised:
+        read_clip(tmp_path / "v.mp4", SPEC)
+    assert raised.value.code == code
+
+
+def test_a_video_past_the_length_limit_is_refused(tmp_path):
+    path = write_video(tmp_path / "v.mkv", FRAMES[:2], times=[0, 3 * 3600])
+    with pytest.raises(MediaError, match="longer than 2 hours"):
+        read_clip(path, SPEC)
+
+
+@pytest.mark.parametrize("space", [Colorspace.ITU601, Colorspace.ITU709])
+@pytest.mark.parametrize("levels", [ColorRange.MPEG, ColorRange.JPEG])
+def test_crops_undo_the_colour_coding(space, levels):
+    rgb = np.random.default_rng(0).integers(256, size=(32, 32, 3), dtype=np.uint8)
+    frame = av.VideoFrame.from_ndarray(rgb, "rgb24").reformat(
+        format="yuv444p", dst_colorspace=space, dst_color_range=levels
+    )
+    cut = crop([Picture(frame, 1.0)], np.array([[8.0, 4, 24, 20]]), (16, 16), CPU)
+    np.testing.assert_allclose(cut[0].permute(1, 2, 0), rgb[4:20, 8:24], atol=2.5)
+
+
+def test_a_worker_gives_the_same_clip_and_a_bad_file_does_not_stop_it(talking, reference, tmp_path):
+    with ReaderPool(SPEC) as pool:
+        missing, clip = pool.read_all([tmp_path / "missing.mp4", talking])
+    assert missing.code == "not_found"
+    assert np.abs(faces(clip) - faces(reference)).max() <= 1
+
+
+def test_a_crash_or_a_hang_costs_one_file(talking, tmp_path, monkeypatch):
+    slow = write_video(tmp_path / "slow.mkv", FRAMES[:2], times=[0, 7000])
+
+    def kill_worker():
+        (worker,) = multiprocessing.active_children()
+        os.kill(worker.pid, signal.SIGKILL)
+
+    with ReaderPool(SPEC, files=1) as pool:
+        assert isinstance(pool.read(talking), Clip)
+        threading.Timer(0.5, kill_worker).start()
+        assert pool.read(slow).code == "crashed"
+        with monkeypatch.context() as patch:
+            patch.setattr(pool_module, "TIMEOUT_SECONDS", 0.2)
+            patch.setattr(pool_module, "TIMEOUT_SECONDS_PER_MEGABYTE", 0)
+            assert pool.read(slow).code == "timeout"
+        assert isinstance(pool.read(talking), Clip)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_the_gpu_cuts_the_crops_that_the_cpu_does(talking, reference, monkeypatch):
+    monkeypatch.setattr("liptell.media.read.best_device", lambda: CPU)
+    assert np.abs(faces(read_clip(talking, SPEC)) - faces(reference)).mean() < 1
+
+
+def awkward_files():
+    table = SHARED / "awkward" / "expected.csv"
+    rows = csv.DictReader(table.read_text().splitlines()) if table.exists() else []
+    return [(row["file"], row["outcome"]) for row in rows]
+
+
+@pytest.mark.parametrize(("name", "outcome"), awkward_files())
+def test_awkward_recordings(shared, name, outcome):
+    if outcome == "error":
+        with pytest.raises(MediaError):
+            read_clip(shared / "awkward" / name, SPEC)
+        return
+    clip = read_clip(shared / "awkward" / name, SPEC)
+    if outcome != "any":
+        assert clip.findings.reason == (None if outcome in ("same", "scored") else outcome)
+    if outcome == "same":
+        reference = read_clip(shared / "awkward" / "reference.mp4", SPEC)
+        assert np.abs(faces(clip) - faces(reference)).mean() < 5
+        assert abs(lag_ms(clip, reference)) < 20

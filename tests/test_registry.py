@@ -1,0 +1,98 @@
+"""The registry's rules, on MLflow's real SQLite store."""
+
+import json
+import shutil
+
+import pytest
+from samples import write_model
+
+import liptell
+from liptell.registry.versions import Registry
+from liptell.workspace.create import create_workspace
+
+
+@pytest.fixture(scope="module")
+def empty_store(tmp_path_factory):
+    """Creating MLflow's tables takes seconds, so each test starts from a copy."""
+    root = tmp_path_factory.mktemp("template") / "w"
+    create_workspace(root, "demo")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(root)
+        Registry().versions()
+    return root
+
+
+@pytest.fixture
+def root(empty_store, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(empty_store, tmp_path / "w"))
+    return tmp_path / "w"
+
+
+def register(root, cut, reasons=(), split_by="speaker", demo=False):
+    for folder in (root / "artifacts", root / "reports"):
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+    write_model(root / "artifacts" / "model", cut, demo=demo)
+    (root / "reports/evaluation.json").write_text(
+        json.dumps({"split_by": split_by, "overall": {"auc": 1}})
+    )
+    (root / "reports/gate.json").write_text(json.dumps({"passed": not reasons, "reasons": reasons}))
+    (root / "dvc.lock").write_text("stages: {preprocess: {deps: [{path: data, md5: abc.dir}]}}")
+    candidate = Registry().register(root)
+    return candidate.version, Registry().offer(candidate)
+
+
+def champion():
+    return Registry().get("champion").version
+
+
+def test_only_a_candidate_that_passed_becomes_the_champion(root):
+    with pytest.raises(liptell.LiptellError, match="No model is registered"):
+        liptell.load()
+    assert register(root, 1, ["AUC is low"]) == (1, "the gate refused it: AUC is low")
+    with pytest.raises(liptell.LiptellError, match=r"no champion.*--model 1"):
+        liptell.load()
+    assert register(root, 2) == (2, None)
+    register(root, 3, ["AUC is low"])
+    assert [liptell.load(ref).card.calibration.cut for ref in ("champion", 1, "3")] == [2, 1, 3]
+    assert liptell.load().info.version == 2
+
+
+def test_promoting_a_refused_version_needs_a_reason_and_one_split_by_clip_never_is(root):
+    register(root, 1, ["AUC is low"])
+    register(root, 2, ["by clip"], split_by="clip")
+    with pytest.raises(liptell.LiptellError, match="--reason"):
+        Registry().promote(1)
+    assert (
+        Registry().promote(1, "it's better than nothing").promotion.reason
+        == "it's better than nothing"
+    )
+    with pytest.raises(liptell.LiptellError, match="never promoted"):
+        Registry().promote(2, "please")
+    assert champion() == 1
+
+
+def test_rollback_walks_back_and_a_rerun_does_not_undo_it(root):
+    for cut in (1, 2, 3):
+        register(root, cut)
+    assert Registry().rollback().version == 2
+    version, held_back = register(root, 3)
+    assert (version, champion()) == (3, 2)
+    assert "replaced" in held_back
+    assert Registry().rollback().version == 1
+    with pytest.raises(liptell.LiptellError, match=r"no champion before"):
+        Registry().rollback()
+
+
+def test_a_demo_model_does_not_replace_a_real_one(root):
+    register(root, 1)
+    assert "demo" in register(root, 2, demo=True)[1]
+    assert champion() == 1
+
+
+def test_an_export_knows_its_version_and_overwrites_nothing(root):
+    register(root, 1)
+    Registry().export("champion", root / "out")
+    assert liptell.load(root / "out").info.version == 1
+    with pytest.raises(liptell.LiptellError, match="already exists"):
+        Registry().export(1, root / "out")
