@@ -40,6 +40,20 @@ stages:
     outs: [artifacts/clips, reports/failures.csv]
     metrics: [reports/preprocess.json]
 
+  forge:
+    cmd: liptell stage forge
+    deps: [artifacts/plan/forge.json, artifacts/splits.parquet, data]
+    params: [seed, forge, media]
+    outs: [artifacts/forged]
+
+  encode:
+    foreach: ${families}
+    do:
+      cmd: liptell stage encode ${key}
+      deps: ["artifacts/plan/encode-${key}.json", artifacts/clips, artifacts/forged]
+      params: ["families.${key}.input", "families.${key}.backbone"]
+      outs: ["artifacts/features/${key}"]
+
   pretrain:
     foreach: ${families}
     do:
@@ -70,8 +84,10 @@ stages:
         - artifacts/splits.parquet
         - artifacts/clips
         - reports/failures.csv
+        - artifacts/forged
+        - artifacts/features/${key}
         - artifacts/pretrained/${key}.safetensors
-      params: [seed, "families.${key}"]
+      params: [seed, forge.methods, "families.${key}"]
       outs: ["artifacts/finetuned/${key}.safetensors"]
       metrics: ["reports/${key}/finetune/metrics.json"]
       plots:
@@ -84,6 +100,8 @@ stages:
       - artifacts/splits.parquet
       - artifacts/clips
       - reports/failures.csv
+      - artifacts/forged
+      - artifacts/features
       - artifacts/finetuned
     params: [calibration, families, media]
     outs: [artifacts/model]
@@ -96,6 +114,7 @@ stages:
       - artifacts/splits.parquet
       - artifacts/clips
       - reports/failures.csv
+      - artifacts/forged
       - artifacts/model
     params: [split.by]
     outs: [reports/report.html, reports/verdicts.parquet]

@@ -17,7 +17,13 @@ split:
 media:
   jpeg_quality: 90 # of the stored crops; null is lossless
 
-families:
+forge: # fakes made from the real videos, to train on
+  fakes_per_video: 0 # 0 makes none
+  methods: [vocoder, mouth, blend, dub]
+  max_originals: 150
+  max_seconds: 3.2
+
+families: # each is trained; validation picks one, or their fusion
   avff:
     input: {fps: 12.5, frames: 16, size: 32, region: mouth, mels: 32, audio_steps: 128}
     backbone: {width: 64, depth: 2, heads: 2, pixels: motion}
@@ -36,6 +42,15 @@ families:
       batch_size: 32
       learning_rate: 1.0e-3
       validations: 6
+  x3a:
+    input: {fps: 12.5, frames: 8, size: 32, region: mouth}
+    backbone: {video: tiny, audio: tiny}
+    pretrain: null
+    finetune:
+      epochs: 20
+      batch_size: 16
+      learning_rate: 3.0e-3
+      validations: 3
 
 calibration:
   fake_share: 0.5 # the share of fakes that scores assume
@@ -43,6 +58,7 @@ calibration:
 
 gate: # judged on the test split
   min_videos: 20 # of each class
+  need_speakers: true # refuse test videos that name no speaker
   min_auc: 0.9
   min_recall: 0.7
   max_false_alarm_rate: 0.15

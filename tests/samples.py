@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from safetensors.torch import save_file
 
-from liptell.bundle import WEIGHTS, Calibration, ModelCard
+from liptell.bundle import WEIGHTS, Calibration, Member, ModelCard
 from liptell.clips.clip import Clip, Findings, Frames, compress
 from liptell.clips.spec import SAMPLE_RATE, ClipSpec
 from liptell.core.settings import read_params
-from liptell.datasets.demo.videos import FPS, perform
-from liptell.detectors.avff.config import Config
-from liptell.detectors.avff.model import Model
+from liptell.datasets.demo.videos import perform
+from liptell.family.lookup import family_class, family_config
+from liptell.media.encode import FPS
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared" / "data"
@@ -24,10 +24,42 @@ def preset(name):
     return read_params(ROOT / "src" / "liptell" / "workspace" / "presets" / f"{name}.yaml")
 
 
-def tiny_config(**changes):
-    """The demo's AVFF, with some values of some sections changed."""
-    settings = preset("demo").families["avff"]
-    return Config(**settings | {name: settings[name] | part for name, part in changes.items()})
+def tiny_config(family="avff", **changes):
+    """A family of the demo, with some of its settings, or some values within them, changed."""
+    settings = preset("demo").families[family]
+    merged = {k: settings[k] | v if isinstance(v, dict) else v for k, v in changes.items()}
+    return family_config(family, settings | merged, "the test")
+
+
+def probe_config(folder):
+    """A probe on tiny random encoders, which transformers writes in the published layouts."""
+    from transformers import Dinov2Config, Dinov2Model, Wav2Vec2Config, Wav2Vec2ForCTC
+
+    torch.manual_seed(0)
+    size = {"hidden_size": 32, "num_hidden_layers": 3, "num_attention_heads": 2}
+    references = {
+        "face": Dinov2Model(Dinov2Config(**size, image_size=98)),
+        "speech": Wav2Vec2ForCTC(Wav2Vec2Config(**size, conv_dim=[16] * 7, intermediate_size=32)),
+    }
+    for name, reference in references.items():
+        scrambled(reference).save_pretrained(folder / name)
+    settings = preset("small").families["probe"]
+    settings["input"]["size"] = 56
+    settings["backbone"] = {
+        "face": {"weights": {"path": str(folder / "face")}, "width": 32, "heads": 2, "layers": 2},
+        "speech": {"weights": {"path": str(folder / "speech")}, "channels": 16, "width": 32},
+    }
+    return family_config("probe", settings, "the test"), references
+
+
+def scrambled(module):
+    """In eval mode, with no weight or statistic left at 0 or 1, where a wrong mapping would hide."""
+    for name, tensor in module.state_dict().items():
+        if tensor.is_floating_point():
+            tensor += 0.05 * (torch.rand_like if "running_var" in name else torch.randn_like)(
+                tensor
+            )
+    return module.eval()
 
 
 def write_video(
@@ -93,21 +125,26 @@ def noise_clip(view, seed, seconds=2.0):
 def _clip(view, crops, audio, seconds, spans):
     spans = spans or [(0, seconds)]
     findings = Findings(
-        duration=seconds, face_spans=spans, sound_spans=spans, reason=None, warnings=()
+        duration=seconds, face_spans=spans, speech_spans=spans, reason=None, warnings=()
     )
     return Clip({view: Frames.join(crops)}, audio.astype(np.int16), findings)
 
 
-def write_model(folder, cut=0.0, config=None, demo=False):
+def write_model(folder, cut=0.0, families=("avff",), demo=False):
     """A model folder with random weights. A `cut` far from 0 fixes which way it decides."""
-    config = config or tiny_config()
     folder.mkdir()
     torch.manual_seed(0)
-    save_file(Model(config).state_dict(), folder / WEIGHTS)
+    configs = {family: tiny_config(family) for family in families}
+    networks = torch.nn.ModuleDict({f: family_class(f, "model")(c) for f, c in configs.items()})
+    save_file(networks.state_dict(), folder / WEIGHTS)
     ModelCard(
-        family="avff",
-        config=config.model_dump(),
-        clip_spec=ClipSpec(views=config.views, jpeg_quality=90),
+        members=[
+            Member(family=f, config=c.model_dump(), share=1 / len(configs))
+            for f, c in configs.items()
+        ],
+        clip_spec=ClipSpec(
+            views={config.input.view for config in configs.values()}, jpeg_quality=90
+        ),
         calibration=Calibration(
             slope=1, intercept=0, cut=cut, fake_share=0.5, false_alarm_rate=0.1
         ),

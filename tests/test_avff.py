@@ -8,7 +8,8 @@ import torch
 from samples import noise_clip, preset, tiny_config
 from torch.nn import functional
 
-from liptell.clips.windows import sliding_windows
+from liptell.clips.label import Label
+from liptell.clips.windows import Window, sliding_windows
 from liptell.detectors.avff.backbone import Backbone, audio_patches, video_patches
 from liptell.detectors.avff.config import SLICES, Config
 from liptell.detectors.avff.correspondence import correspondence_trials
@@ -33,12 +34,12 @@ def seeded():
 
 def batch_for(phase, config, size=4):
     clips = {str(i): noise_clip(config.input.view, i) for i in range(size)}
-    examples = Examples(clips, list(clips), [i % 2 == 1 for i in range(size)])
+    examples = Examples(clips, list(clips), [Label(i % 2 == 1) for i in range(size)])
     return Batches(examples, phase.sampler, size, seed=0)[0]
 
 
 def paper_mel():
-    return LogMel(PAPER.input.samples, PAPER.input.audio_steps, PAPER.input.mels)
+    return LogMel(PAPER.input.samples(16), PAPER.input.audio_steps, PAPER.input.mels)
 
 
 def test_the_paper_preset_has_the_papers_tokens():
@@ -61,7 +62,7 @@ def test_a_video_patch_is_a_square_of_the_picture():
 
 @pytest.mark.parametrize("seconds", [0.21, 1.61, 2.81, 3.15])
 def test_the_spectrogram_keeps_time_to_the_last_slice(seconds):
-    click = torch.zeros(1, PAPER.input.samples)
+    click = torch.zeros(1, PAPER.input.samples(16))
     click[0, round(seconds * 16000)] = 1
     step = paper_mel()(click)[0].exp().sum(-1).argmax()
     assert (step + 0.5) * 3.2 / 768 == pytest.approx(seconds, abs=0.003)
@@ -73,7 +74,7 @@ def test_no_mel_filter_is_empty(mels):
 
 
 def test_loudness_does_not_reach_the_model():
-    audio = torch.randn(1, PAPER.input.samples)
+    audio = torch.randn(1, PAPER.input.samples(16))
     torch.testing.assert_close(paper_mel()(audio), paper_mel()(audio / 50), atol=1e-3, rtol=0)
 
 
@@ -187,16 +188,20 @@ def test_a_flip_or_greying_holds_for_the_whole_window():
 def test_training_and_scoring_see_the_same_pixels():
     config = tiny_config()
     phase, clip = Finetuning(config, {}), noise_clip(config.input.view, 0)
-    trained_on = phase.sampler(clip, False, np.random.default_rng(0))["video"][0]
-    scored = sliding_windows(clip, config.input.view, 16, 1)
+    trained_on = phase.sampler(clip, Label(False), np.random.default_rng(0))["video"][0]
+    scored = sliding_windows(clip.findings.spans, config.input.view, 16, 1)
     assert any(np.array_equal(trained_on, window.video(clip)) for window in scored)
 
 
-def test_a_clip_gets_the_mean_logit_of_windows_an_eighth_apart():
-    config = tiny_config()
-    evidence = Model(config).eval().examine(noise_clip(config.input.view, 0, seconds=1.76))
-    assert evidence.spans == [(0, 1.28), (0.16, 1.44), (0.32, 1.6), (0.48, 1.76)]
-    assert evidence.logit == pytest.approx(np.mean(evidence.span_logits))
+@torch.no_grad()
+def test_the_papers_score_is_the_mean_logit_of_windows_an_eighth_apart():
+    config = tiny_config(aggregation="mean")
+    model, view = Model(config).eval(), config.input.view
+    clip = noise_clip(view, 0, seconds=1.76)
+    logits = model(
+        *model.backbone.tensors(clip, [Window(view, range(22), i, 16) for i in (0, 2, 4, 6)])
+    )
+    assert model.examine(clip).logit == pytest.approx(logits.diff().mean().item(), abs=1e-6)
 
 
 def trained_parts(phase, config):

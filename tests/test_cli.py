@@ -23,7 +23,7 @@ def workspace(tmp_path):
 
 @pytest.mark.parametrize("name", ["demo", "small", "paper"])
 def test_every_preset_is_valid(name):
-    assert family_configs(preset(name))["avff"].views
+    assert {"avff", "x3a"} <= set(family_configs(preset(name)))
 
 
 def test_the_command_line_and_the_plan_stage_start_without_torch():
@@ -103,6 +103,16 @@ def test_predict_goes_on_past_a_bad_file_and_exits_1(tmp_path, talking):
         "error": {"code": "empty", "message": "the file is empty"},
     }
     assert verdict["score"] is not None
+
+
+def test_forge_writes_a_set_that_can_be_added(tmp_path, talking):
+    call("liptell", "forge", talking, "--out", "made", "--fakes-per-video", 2, cwd=tmp_path)
+    shown = json.loads(call("liptell", "data", "show", "made", "--json", cwd=tmp_path).stdout)
+    assert (shown["real"], shown["fake"], shown["speakers"], shown["missing_files"]) == (1, 2, 1, 0)
+    wrong = call(
+        "liptell", "forge", talking, "--out", "x", "--method", "swap", cwd=tmp_path, status=1
+    )
+    assert "'vocoder'" in wrong.stderr
 
 
 def test_inspect_writes_the_faces_and_the_sound(tmp_path, talking):

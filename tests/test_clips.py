@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 from samples import clock_clip, noise_clip
 
 from liptell.clips.clip import overlap
+from liptell.clips.label import Label
 from liptell.clips.spec import ClipSpec, View
 from liptell.clips.store import ClipStore, write_store
-from liptell.clips.windows import random_windows, sliding_windows, stretches
+from liptell.clips.windows import labelled_window, random_windows, sliding_windows, stretches
 
 VIEW = View(fps=12.5, size=16)
 SPEC = ClipSpec(views=(VIEW,), jpeg_quality=None)
@@ -48,7 +49,7 @@ def test_windows_keep_sound_with_its_picture_and_stay_within_the_span(span, fps,
     view = View(fps=fps, size=16)
     clip = clock_clip(view, 6.4, [span])
     drawn = random_windows(clip, view, 16, np.random.default_rng(seed), count=2, apart=2)
-    for window in drawn + sliding_windows(clip, view, 16, 8):
+    for window in drawn + sliding_windows(clip.findings.spans, view, 16, 8):
         shown, heard = window.video(clip)[:, 0, 0, 0], window.audio(clip).reshape(16, -1)
         assert (heard == shown[:, None]).all()
         assert span[0] - 1e-4 <= shown.min() / fps
@@ -59,8 +60,10 @@ def test_windows_keep_sound_with_its_picture_and_stay_within_the_span(span, fps,
 @given(spans)
 def test_sliding_windows_cover_every_frame(span):
     clip = clock_clip(VIEW, 6.4, [span])
-    covered = {i for window in sliding_windows(clip, VIEW, 16, 2) for i in window.numbers}
-    assert covered == set(*stretches(clip, VIEW))
+    covered = {
+        i for window in sliding_windows(clip.findings.spans, VIEW, 16, 2) for i in window.numbers
+    }
+    assert covered == set(*stretches(clip.findings.spans, VIEW))
 
 
 @pytest.mark.parametrize("seconds", [0.8, 1.28, 4.0])
@@ -71,6 +74,15 @@ def test_a_pair_of_windows_differs_and_starts_anywhere(seconds):
     )
     assert (np.diff(starts) >= 2).all()
     assert len(np.unique(starts)) >= 9
+
+
+@quick
+@given(st.floats(0, 5.9), st.integers(0, 99))
+def test_a_training_window_takes_in_the_fake_part(start, seed):
+    label = Label(True, segments=((start, start + 0.3),))
+    window = labelled_window(clock_clip(VIEW, 6.4), label, VIEW, 8, np.random.default_rng(seed))
+    assert window.span[0] < start + 0.3
+    assert window.span[1] >= start
 
 
 def test_overlap_drops_what_is_too_short_to_examine():

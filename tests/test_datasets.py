@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 
 from liptell.core.errors import LiptellError
 from liptell.core.settings import SplitSettings
+from liptell.datasets.labels import labels, parse_segments
 from liptell.datasets.manifest import DATASET, ORIGIN, read_manifest, with_speakers
-from liptell.datasets.splits import assign_splits
+from liptell.datasets.splits import assign_splits, fold_splits, left_out_splits
 from liptell.validation.manifest import check_manifest, require_passed
 
 CLEAN = "path,label,speaker,split\nv/a.mp4,real,007,val\nv/b.mp4,fake,na,train\n"
@@ -68,6 +69,24 @@ def test_a_manifest_that_cannot_be_read_says_why(tmp_path, text, encoding, messa
         manifest(tmp_path, text, encoding)
 
 
+@pytest.mark.parametrize("text", ["[[1.2, 1.5], [3, 4]]", "1.2-1.5;3-4", "1.2 - 1.5, 3-4.0"])
+def test_segments_in_either_spelling(text):
+    assert parse_segments(text) == ((1.2, 1.5), (3, 4))
+
+
+@pytest.mark.parametrize("text", ["1,2-1,5", "[1, 2]", "1:02-1:05", "-1-2", "all"])
+def test_segments_that_could_be_misread_are_refused(text):
+    assert parse_segments(text) is None
+
+
+def test_segments_from_a_parquet_list(tmp_path):
+    segments = [[[1.2, 1.5], [3.0, 4.0]], [], None]
+    table = pd.DataFrame({"path": list("abc"), "label": "fake", "fake_segments": segments})
+    table.to_parquet(tmp_path / "m.parquet")
+    read = labels(read_manifest(tmp_path / "m.parquet"))
+    assert [label.segments for label in read] == [((1.2, 1.5), (3, 4)), (), ()]
+
+
 def test_copies_of_a_video_without_a_speaker_share_one(tmp_path):
     table = manifest(tmp_path, "path,label\nv/a.mp4,real\nv/b.mp4,real\nv/c.mp4,real\n")
     a, b, copy_of_a = with_speakers(table)["speaker"]
@@ -80,6 +99,9 @@ def test_copies_of_a_video_without_a_speaker_share_one(tmp_path):
         ("", "at least one video"),
         ("v/a.mp4,real\n\nv/gone.mp4,fake", r"every file exists.\n.*csv:4: .*gone.mp4"),
         ("v/a.mp4,real\n./v/a.mp4,fake", r"listed twice.\n.*csv:2.*\n.*csv:3"),
+        ("v/a.mp4,real,,ann\nv/c.mp4,real,,bob", r"copies of one video.*\n.*csv:2.*\n.*csv:3"),
+        ("v/a.mp4,fake,,,,2-1", r"fake_segments.*\n.*csv:2: '2-1'"),
+        ("v/a.mp4,real,,,,1-2", r"only on fakes"),
         ("v/a.mp4,1", r"real or fake.\n.*csv:2: '1'"),
         ("v/a.mp4,", r"real or fake.\n.*csv:2: ''"),
         ("v/a.mp4,real,fake", r"no fake stream.\n.*csv:2"),
@@ -91,7 +113,7 @@ def test_copies_of_a_video_without_a_speaker_share_one(tmp_path):
     ],
 )
 def test_validation_names_the_rule_and_the_rows(tmp_path, rows, message):
-    table = manifest(tmp_path, "path,label,audio_label,speaker,split\n" + rows)
+    table = manifest(tmp_path, "path,label,audio_label,speaker,split,fake_segments\n" + rows)
     with pytest.raises(LiptellError, match=message):
         require_passed(check_manifest(table, SPLIT))
 
@@ -141,6 +163,22 @@ def test_a_set_without_validation_gives_some_of_its_training_speakers():
     )
     assert set(splits[:30]) == {"test"}
     assert set(splits[30:]) == {"train", "val"}
+
+
+def test_folds_test_every_video_once_and_keep_speakers_apart():
+    table = rows([str(i % 23) for i in range(100)])
+    folds = pd.DataFrame(fold_splits(table, 5, SPLIT))
+    assert ((folds == "test").sum(axis=1) == 1).all()
+    assert (folds.groupby(table["speaker"]).nunique() == 1).all(axis=None)
+
+
+def test_a_source_is_left_out_with_its_speakers():
+    table = rows(list("aabbacde")).assign(
+        source=list("xxxxyyyy"), label=["real", "fake"] * 2 + ["real"] * 4
+    )
+    (splits,) = left_out_splits(table, "source", SPLIT).values()
+    assert list(splits[:5]) == ["test"] * 4 + [""]
+    assert set(splits[5:]) == {"train", "val"}
 
 
 def test_a_split_by_clip_divides_one_speaker():

@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 from safetensors.torch import load_file, save_file
 from samples import write_model, write_video
@@ -26,7 +27,7 @@ def test_a_verdict_has_the_documented_fields(tmp_path, talking):
         "audio_score": None,
         "segments": [],
         "duration": 2.4,
-        "analysed": pytest.approx(2.4, abs=0.03),
+        "analysed": pytest.approx(2.4, abs=0.1),
         "reason": None,
         "warnings": [],
         "model": {"family": "avff", "version": None, "demo": False},
@@ -52,6 +53,30 @@ def test_silence_is_never_scored_and_a_demo_model_always_says_so(tmp_path):
     assert "demo model" in verdict.warnings[0]
 
 
+def test_a_model_with_streams_judges_the_one_that_is_there(tmp_path):
+    silent = write_video(tmp_path / "v.mp4", sound=[])
+    fake, unsure = (
+        liptell.load(write_model(tmp_path / str(cut), cut, ["x3a"])).predict(silent)
+        for cut in (SURE_FAKE, SURE_REAL)
+    )
+    assert (fake.label, fake.reason, fake.audio_score) == ("fake", "no_audio", None)
+    assert fake.video_score == pytest.approx(fake.score)
+    assert {segment.modality for segment in fake.segments} == {"video"}
+    assert (unsure.label, unsure.reason) == ("inconclusive", "no_audio")
+
+
+def test_a_fusion_is_one_model(tmp_path, talking):
+    verdict = liptell.load(write_model(tmp_path / "m", SURE_REAL, ["avff", "x3a"])).predict(talking)
+    assert (verdict.label, verdict.model.family) == ("real", "avff+x3a")
+    assert None not in (verdict.video_score, verdict.audio_score)
+
+
+def test_a_muted_microphone_is_no_evidence_of_a_fake(tmp_path):
+    hiss = write_video(tmp_path / "v.mp4", sound=np.random.default_rng(0).normal(0, 0.003, 38400))
+    verdict = liptell.load(write_model(tmp_path / "m", SURE_FAKE)).predict(hiss)
+    assert (verdict.label, verdict.reason) == ("inconclusive", "no_speech")
+
+
 def test_scoring_twice_gives_one_score_since_dropout_is_off(tmp_path, talking):
     detector = liptell.load(write_model(tmp_path / "m"))
     assert detector.predict(talking) == detector.predict(talking)
@@ -72,7 +97,7 @@ def test_a_damaged_or_newer_model_folder_is_refused(tmp_path, talking):
     with pytest.raises(liptell.LiptellError, match="not a number"):
         liptell.load(folder).predict(talking)
     weights.write_bytes(b"cut")
-    with pytest.raises(liptell.LiptellError, match="does not hold this model's weights"):
+    with pytest.raises(liptell.LiptellError, match="cannot be read"):
         liptell.load(folder)
     card.write_text(json.dumps(json.loads(card.read_text()) | {"format": 2}))
     with pytest.raises(liptell.LiptellError, match="Upgrade liptell"):

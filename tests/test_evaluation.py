@@ -10,7 +10,10 @@ from liptell.evaluation.gate import decide
 from liptell.evaluation.report import write_report
 from liptell.evaluation.results import slices, summarise
 from liptell.metrics.calibration import false_alarm_cut, fit_platt
+from liptell.metrics.intervals import auc_estimate
+from liptell.metrics.localisation import localisation
 from liptell.metrics.ranking import auc
+from liptell.metrics.selection import choose
 
 GATE = preset("small").gate
 
@@ -24,6 +27,9 @@ def verdicts(real, fake, inconclusive_fakes=0):
     return table.assign(
         path="a.mp4",
         speaker="one",
+        **dict.fromkeys(["source", "video_label", "audio_label", "fake_segments"], ""),
+        video_score=None,
+        audio_score=None,
         verdict=np.select([missing, table["score"] >= 0.5], ["inconclusive", "fake"], "real"),
         reason=np.where(missing, "no_face", None),
     )
@@ -81,6 +87,55 @@ def test_the_gate_refuses_for_the_right_reason(table, split_by, reason):
     decision = decide(summarise(table, split_by), GATE)
     assert decision.passed == (reason is None)
     assert [reason in each for each in decision.reasons] == ([True] if reason else [])
+
+
+def test_the_gate_refuses_unnamed_speakers_unless_told_not_to():
+    evaluation = summarise(verdicts([0.1] * 20, [0.9] * 20).assign(speaker="video:1"), "speaker")
+    assert "name no speaker" in decide(evaluation, GATE).reasons[0]
+    assert decide(evaluation, GATE.model_copy(update={"need_speakers": False})).passed
+
+
+def test_a_stream_is_judged_without_the_fakes_of_the_other():
+    table = verdicts([0.2], [0.9, 0.9]).assign(
+        video_label=["real", "fake", "real"],
+        video_score=[0.2, 0.9, 0.1],
+        source=["", "", "liptell-forge"],
+    )
+    evaluation = summarise(table, "speaker")
+    assert (evaluation.stream_auc, evaluation.forged) == ({"video": 1}, 1)
+
+
+def test_localisation_on_a_worked_example():
+    result = localisation(
+        [
+            ([(0.9, 1.0, 2.0), (0.6, 1.0, 2.0)], [(1.0, 2.0)]),  # found, and then found again
+            ([(0.8, 0.0, 1.0)], []),  # a real video
+            ([(0.7, 0.0, 0.625)], [(0.0, 1.0)]),  # IoU 0.625
+            ([(0.5, 0.0, 0.5)], [(0.0, 1.0)]),  # IoU exactly 0.5, which is not a match
+            ([], [(3.0, 4.0)]),
+        ]
+    )
+    assert result["ap_50"] == pytest.approx((1 + 2 / 3) / 4)
+    assert result["ap_75"] == pytest.approx(1 / 4)
+    assert result["ar_5"] == pytest.approx((10 + 3) / 40)
+    assert localisation([([], [(0.0, 1.0)])])["ap_50"] == 0
+
+
+def test_a_fusion_wins_only_when_it_is_better_on_speakers_it_was_not_fitted_on():
+    rng = np.random.default_rng(0)
+    fake, speakers = np.arange(400) % 2 == 1, (np.arange(400) // 10).astype(str)
+    first, second, noise = rng.normal(size=(3, 400)) + np.array([[1.5], [1.5], [0]]) * fake
+    assert choose({"good": first, "noise": noise}, fake, speakers).shares == {"good": 1}
+    shares = choose({"a": first, "b": second, "upside_down": noise - fake}, fake, speakers).shares
+    assert shares == pytest.approx({"a": 0.5, "b": 0.5}, abs=0.1)
+
+
+def test_an_interval_counts_speakers_not_videos():
+    rng = np.random.default_rng(0)
+    few = verdicts(rng.random(12), rng.random(12) + 0.3).assign(speaker=list("abcdef") * 4)
+    once, repeated = (auc_estimate([pd.concat([few] * n)], "score") for n in (1, 20))
+    assert once.low < once.auc < once.high
+    assert (repeated.low, repeated.high) == pytest.approx((once.low, once.high))
 
 
 def test_the_gate_refuses_what_could_not_be_measured():

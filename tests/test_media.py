@@ -18,6 +18,7 @@ from liptell.clips.spec import SAMPLE_RATE, ClipSpec, View
 from liptell.core.errors import MediaError
 from liptell.datasets.demo.videos import perform
 from liptell.media import pool as pool_module
+from liptell.media.decode import open_recording
 from liptell.media.picture import Picture, crop
 from liptell.media.pool import ReaderPool
 from liptell.media.read import read_clip
@@ -26,6 +27,7 @@ VIEW = View(fps=25, size=64)
 SPEC = ClipSpec(views=(VIEW,), jpeg_quality=None)
 FRAMES, SOUND = perform(0, 0, "")
 BLANK = np.full_like(FRAMES[0], 90)
+HISS = np.random.default_rng(0).normal(size=len(SOUND))
 CPU = torch.device("cpu")
 
 
@@ -113,8 +115,10 @@ def test_a_view_does_not_depend_on_the_views_cut_with_it(talking, reference):
         ("no_face", {"frames": FRAMES[:20] + [BLANK] * 40}),
         ("no_face", {"frames": FRAMES[:20]}),  # the voice goes on long after the picture ends
         ("no_speech", {"sound": 0.3 * np.sin(np.arange(len(SOUND)) * 0.2)}),
-        ("no_speech", {"sound": np.random.default_rng(0).normal(0, 0.05, len(SOUND))}),
+        ("no_speech", {"sound": 0.05 * HISS}),
         ("no_speech", {"sound": SOUND[:12000]}),
+        ("no_speech", {"sound": np.where(np.arange(38400) // 3200 == 5, 0.2, 0.003) * HISS}),
+        ("no_face", {"frames": FRAMES[:2], "times": [0, 2.36]}),  # the picture has stalled
     ],
 )
 def test_what_cannot_be_examined_has_its_reason(tmp_path, reason, arguments):
@@ -126,6 +130,30 @@ def test_a_moment_without_a_face_has_no_crop(tmp_path):
     (span,) = clip.findings.face_spans
     assert span == pytest.approx((0.6, 2.4), abs=0.01)
     assert np.flatnonzero(np.diff(clip.frames[VIEW].offsets)).tolist() == list(ticks(span, 25))
+
+
+def test_no_frame_is_lost_from_an_avi_with_b_frames(tmp_path):
+    with av.open(str(tmp_path / "v.avi"), "w") as container:
+        stream = container.add_stream(
+            "libx264", 25, {"bf": "3", "b_strategy": "0"}, width=160, height=160
+        )
+        for pixels in [*FRAMES, None]:
+            container.mux(
+                stream.encode(pixels if pixels is None else av.VideoFrame.from_ndarray(pixels))
+            )
+    with open_recording(tmp_path / "v.avi", 1) as recording:
+        assert [start for (start, _), _ in recording.pictures()] == pytest.approx(
+            np.arange(60) / 25
+        )
+
+
+def test_a_part_that_was_not_examined_brings_a_warning(tmp_path):
+    path = write_video(
+        tmp_path / "v.mp4", FRAMES * 2, np.concatenate([SOUND, SOUND[:9600], np.zeros(28800)])
+    )
+    findings = read_clip(path, SPEC).findings
+    assert findings.reason is None
+    assert "no face or no sound" in findings.warnings[0]
 
 
 def test_a_second_face_brings_a_warning(tmp_path, reference):
@@ -176,28 +204,28 @@ def test_crops_undo_the_colour_coding(space, levels):
 
 
 def test_a_worker_gives_the_same_clip_and_a_bad_file_does_not_stop_it(talking, reference, tmp_path):
-    with ReaderPool(SPEC) as pool:
-        missing, clip = pool.read_all([tmp_path / "missing.mp4", talking])
+    with ReaderPool() as pool:
+        missing, clip = pool.read_all([tmp_path / "missing.mp4", talking], SPEC)
     assert missing.code == "not_found"
     assert np.abs(faces(clip) - faces(reference)).max() <= 1
 
 
 def test_a_crash_or_a_hang_costs_one_file(talking, tmp_path, monkeypatch):
-    slow = write_video(tmp_path / "slow.mkv", FRAMES[:2], times=[0, 7000])
+    slow = write_video(tmp_path / "slow.mkv", [FRAMES[0]] * 2000, times=np.arange(2000) * 0.9)
 
     def kill_worker():
         (worker,) = multiprocessing.active_children()
         os.kill(worker.pid, signal.SIGKILL)
 
-    with ReaderPool(SPEC, files=1) as pool:
-        assert isinstance(pool.read(talking), Clip)
+    with ReaderPool(files=1) as pool:
+        assert isinstance(pool.read(talking, SPEC), Clip)
         threading.Timer(0.5, kill_worker).start()
-        assert pool.read(slow).code == "crashed"
+        assert pool.read(slow, SPEC).code == "crashed"
         with monkeypatch.context() as patch:
             patch.setattr(pool_module, "TIMEOUT_SECONDS", 0.2)
             patch.setattr(pool_module, "TIMEOUT_SECONDS_PER_MEGABYTE", 0)
-            assert pool.read(slow).code == "timeout"
-        assert isinstance(pool.read(talking), Clip)
+            assert pool.read(slow, SPEC).code == "timeout"
+        assert isinstance(pool.read(talking, SPEC), Clip)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

@@ -12,6 +12,7 @@ from commands import call, serving
 from mlflow import MlflowClient
 from samples import ROOT
 
+from liptell.stages.examples import split_rows
 from liptell.workspace.pipeline import stage_graph
 
 pytestmark = pytest.mark.pipeline
@@ -22,7 +23,10 @@ GIT_USER = {
 # A third of the demo, with a gate to match: these tests are about the way there, not the model.
 QUICK = {
     "speakers: 40": "speakers: 12",
+    "epochs: 20": "epochs: 4",
     "epochs: 40": "epochs: 20",
+    "fakes_per_video: 0": "fakes_per_video: 2",
+    "max_originals: 150": "max_originals: 6",
     "epochs: 90": "epochs: 40",
     "min_videos: 20": "min_videos: 5",
     "min_auc: 0.9": "min_auc: 0.6",
@@ -101,6 +105,37 @@ def test_the_model_met_no_test_speaker(trained):
     assert pretraining["videos"] == len(splits.query("split == 'train' and label == 'real'"))
 
 
+def test_forged_videos_stay_with_their_originals_and_out_of_the_test(trained, monkeypatch):
+    monkeypatch.chdir(trained)
+    train, test = split_rows("train"), split_rows("test")
+    forged = train[train["source"] == "liptell-forge"]
+    assert set(forged["label"]) == {"real", "fake"}
+    assert not set(forged["speaker"]) & set(test["speaker"])
+    assert set(test["source"]) == {"liptell-demo"}
+
+
+def test_with_real_videos_only_it_trains_on_forged_ones_and_says_so(copy):
+    manifest = pd.read_csv(copy / "data/demo/manifest.csv").query("label == 'real'")
+    manifest.assign(path="demo/" + manifest["path"]).to_csv(copy / "data/reals.csv", index=False)
+    params = copy / "params.yaml"
+    edit(
+        params,
+        {"data/demo/manifest.csv": "data/reals.csv", "max_originals: 6": "max_originals: 20"},
+    )
+    params.write_text(re.sub(r"  avff:.*?  x3a:", "  x3a:", params.read_text(), flags=re.S))
+    call("dvc", "repro", cwd=copy)
+    evaluation = json.loads((copy / "reports/evaluation.json").read_text())
+    assert evaluation["forged"] > evaluation["overall"]["fake"] > 0
+
+
+def test_crossval_gives_each_family_an_interval(copy):
+    done = call("liptell", "crossval", "--folds", 2, "--family", "x3a", "--json", cwd=copy)
+    result = json.loads(done.stdout)
+    assert list(result) == ["x3a", "winner"]
+    assert list(result["x3a"]) == ["overall", "1", "2"]
+    assert result["x3a"]["overall"]["low"] <= result["x3a"]["overall"]["auc"] <= 1
+
+
 def test_a_clip_scores_the_same_from_the_store_its_file_and_http(trained):
     stored = pd.read_parquet(trained / "reports/verdicts.parquet").set_index("path")["score"]
     lines = call("liptell", "predict", *stored.index, "--json", cwd=trained).stdout.splitlines()
@@ -158,14 +193,23 @@ def test_only_what_a_parameter_affects_is_repeated(copy):
 @pytest.mark.parametrize(
     ("module", "change", "stale"),
     [
-        ("media/track.py", {"DROP = 0.04": "DROP = 0.05"}, {"preprocess", "evaluate"}),
         (
             "media/track.py",
-            {"A steady track": "One steady track", "DROP =": "# Why\nDROP  ="},
+            {"SAME_FACE = 0.35": "SAME_FACE = 0.4"},
+            {"preprocess", "forge", "evaluate"},
+        ),
+        (
+            "media/track.py",
+            {"A steady track": "One steady track", "SAME_FACE =": "# Why\nSAME_FACE  ="},
             set(),
         ),
         ("serving/app.py", {"2 * 2**30": "2**30"}, set()),
-        ("detectors/avff/model.py", {"8192": "4096"}, {"finetune@avff", "calibrate", "evaluate"}),
+        (
+            "detectors/avff/model.py",
+            {"8192": "4096"},
+            {"encode@avff", "finetune@avff", "calibrate", "evaluate"},
+        ),
+        ("detectors/x3a/finetuning.py", {"if whole:": "if whole is True:"}, {"finetune@x3a"}),
     ],
 )
 def test_only_what_an_edit_to_the_code_affects_is_stale(copy, tmp_path, module, change, stale):
@@ -190,7 +234,7 @@ def test_bad_data_stops_the_run_and_a_bad_file_does_not(copy):
     call("liptell", "data", "add", folder, cwd=copy)
     done = call("liptell", "run", cwd=copy, status=1)
     assert "data/more/manifest.csv:2: 'maybe'" in done.stderr
-    assert "stage preprocess" not in done.stdout
+    assert "stage preprocess" not in done.stderr
 
     edit(folder / "manifest.csv", {"maybe": "fake"})
     call("dvc", "repro", "preprocess", cwd=copy)

@@ -90,6 +90,20 @@ def test_a_demo_model_does_not_replace_a_real_one(root):
     assert champion() == 1
 
 
+def test_the_registry_survives_a_move_of_the_workspace(root, monkeypatch):
+    register(root, 1)
+    monkeypatch.chdir(moved := root.rename(root.with_name("moved")))
+    register(moved, 2)
+    assert [liptell.load(ref).card.calibration.cut for ref in (1, 2)] == [1, 2]
+    assert not root.exists()
+
+
+def test_a_folder_does_not_shadow_the_champion(root):
+    register(root, 1)
+    write_model(root / "champion", 5)
+    assert [liptell.load(ref).card.calibration.cut for ref in ("champion", "./champion")] == [1, 5]
+
+
 def test_an_export_knows_its_version_and_overwrites_nothing(root):
     register(root, 1)
     Registry().export("champion", root / "out")

@@ -5,6 +5,7 @@ import pytest
 import torch
 from samples import noise_clip, tiny_config
 
+from liptell.clips.label import Label
 from liptell.core.errors import LiptellError
 from liptell.detectors.avff.finetuning import Finetuning
 from liptell.detectors.avff.pretraining import Pretraining
@@ -18,7 +19,7 @@ from liptell.training.validation import held_out_losses
 SHORT = {"max_steps": 6, "batch_size": 2, "accumulate": 2, "validations": 2}
 CONFIG = tiny_config(pretrain=SHORT, finetune=SHORT)
 CLIPS = {str(i): noise_clip(CONFIG.input.view, i) for i in range(4)}
-EXAMPLES = Examples(CLIPS, list(CLIPS), [False, True, True, True])
+EXAMPLES = Examples(CLIPS, list(CLIPS), [Label(False), *[Label(True)] * 3])
 
 
 class Line(Phase):
@@ -27,7 +28,7 @@ class Line(Phase):
     def __init__(self, **schedule):
         super().__init__()
         self.schedule = Schedule(**{"epochs": 10, "batch_size": 4, "learning_rate": 0.1} | schedule)
-        self.sampler = lambda _clip, fake, _rng: {"fake": np.array([fake], np.float32)}
+        self.sampler = lambda _clip, label, _rng: {"fake": np.array([label.fake], np.float32)}
         self.level = torch.nn.Parameter(torch.zeros(()))
 
     def forward(self, batch):
@@ -92,6 +93,19 @@ def test_a_loss_that_is_not_finite_stops_training(tmp_path):
 def test_classes_are_drawn_equally_often(size):
     batches = Batches(EXAMPLES, Line().sampler, size, seed=0)
     assert torch.cat([batches[i]["fake"] for i in range(10)]).mean() == 0.5
+
+
+def test_an_augmenter_gets_real_clips_and_keeps_the_classes_balanced():
+    asked = []
+
+    def augmenter(real, donor, fake, _rng):
+        asked.append(real is donor is CLIPS["0"])
+        return real, Label(fake)
+
+    batch = Batches(EXAMPLES.augmented(augmenter, 0.25), Line().sampler, 400, seed=0)[0]
+    assert batch["fake"].mean() == 0.5
+    assert all(asked)
+    assert 70 < len(asked) < 130
 
 
 def test_accumulating_gives_the_gradient_of_the_whole_batch():

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+import os
 from pathlib import Path
 from typing import Any
 
@@ -31,10 +32,16 @@ class Calibration(Record):
         return self.probability(self.cut)
 
 
-class ModelCard(Record):
-    format: int = FORMAT
+class Member(Record):
     family: str
     config: dict[str, Any]
+    share: float
+    """Of the model's logit. A model of one family has one member, with all of it."""
+
+
+class ModelCard(Record):
+    format: int = FORMAT
+    members: list[Member]
     clip_spec: ClipSpec
     calibration: Calibration
     demo: bool
@@ -43,12 +50,18 @@ class ModelCard(Record):
     seen_speakers: list[str]
     """`speaker_mark` of all who were in the training or validation split."""
 
+    @property
+    def family(self) -> str:
+        return "+".join(member.family for member in self.members)
+
     def write(self, folder: Path) -> None:
         (folder / CARD).write_text(self.model_dump_json(indent=2) + "\n", "utf-8")
 
 
-def is_model_folder(folder: Path) -> bool:
-    return (folder / CARD).is_file()
+def names_a_folder(ref: str | int | os.PathLike[str]) -> bool:
+    """`champion` and numbers always mean the registry, whatever folders happen to be here."""
+    in_registry = not isinstance(ref, os.PathLike) and (ref == "champion" or str(ref).isdigit())
+    return not in_registry and Path(str(ref), CARD).is_file()
 
 
 def read_card(folder: Path) -> ModelCard:

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from liptell.cli import data, models, pipeline, scoring
+from liptell.cli import data, forge, models, pipeline, scoring
 from liptell.core.errors import LiptellError
 
 EXTRAS = {
@@ -21,6 +21,7 @@ app = typer.Typer(
 )
 app.add_typer(pipeline.app)
 app.add_typer(scoring.app)
+app.add_typer(forge.app)
 app.add_typer(data.app, name="data")
 app.add_typer(models.app, name="models")
 
@@ -41,3 +42,7 @@ def main() -> None:
                     f"Error: this needs {error.name}. Install liptell with its `{extra}` extra."
                 )
         raise
+    except Exception as error:
+        if not type(error).__module__.startswith("mlflow"):  # by name: importing it takes seconds
+            raise
+        sys.exit(f"Error from MLflow: {error}")

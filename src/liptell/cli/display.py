@@ -8,9 +8,10 @@ from rich.table import Table
 from rich.text import Text
 
 from liptell.clips.clip import REASONS, Findings, seconds
-from liptell.inference.verdict import Failure, Verdict
+from liptell.inference.verdict import Failure, Segment, Verdict
 
 if TYPE_CHECKING:
+    from liptell.metrics.intervals import Estimate
     from liptell.registry.versions import Version
 
 COLOURS = {"real": "green", "fake": "red", "inconclusive": "yellow", "error": "magenta"}
@@ -25,7 +26,7 @@ def show_answer(answer: Verdict | Failure) -> None:
         label, score = answer.label, _number(answer.score)
         notes = [f"{answer.reason}: {REASONS[answer.reason]}"] if answer.reason else []
         if answer.segments:
-            notes.append("at " + ", ".join(f"{s.start:.1f}-{s.end:.1f} s" for s in answer.segments))
+            notes.append("at " + ", ".join(map(_segment, answer.segments)))
         notes += answer.warnings
     name = answer.path if answer.path.isprintable() else repr(answer.path)
     console.print(Text.assemble((f"{label:12}", f"bold {COLOURS[label]}"), f" {score:5}  {name}"))
@@ -43,13 +44,23 @@ def show_figures(evaluation: dict[str, Any]) -> None:
         f"false alarms {_number(result['false_alarm_rate'])}, "
         f"inconclusive {_number(result['inconclusive'])}"
     )
+    if streams := evaluation["stream_auc"]:
+        console.print(
+            "Each stream alone: " + ", ".join(f"{k} AUC {v:.3f}" for k, v in streams.items())
+        )
+    if placed := evaluation["localisation"]:
+        console.print(
+            f"Localisation: AP@0.5 {placed['ap_50']:.3f}, AP@0.75 {placed['ap_75']:.3f}, AR@10 {placed['ar_10']:.3f}"
+        )
+    if forged := evaluation["forged"]:
+        console.print(f"{forged} of them are FORGED, which says little about fakes made otherwise.")
     if unnamed := evaluation["unnamed_speakers"]:
         console.print(f"{unnamed} of them name no speaker; the model may have seen those people.")
 
 
 def show_findings(findings: Findings, files: list[Path]) -> None:
     console.print(
-        f"{seconds(findings.spans):.2f} s of {findings.duration:.2f} s have a face and sound."
+        f"{seconds(findings.spans):.2f} s of {findings.duration:.2f} s have a face and speech."
     )
     if findings.reason:
         console.print(
@@ -71,6 +82,20 @@ def show_versions(versions: list["Version"]) -> None:
             "passed" if version.passed else "refused",
         )
     console.print(table if versions else "No model is registered yet.")
+
+
+def show_estimates(results: dict[str, dict[str, "Estimate"]]) -> None:
+    table = Table("AUC (95% interval)", *results, box=None)
+    for fold in next(iter(results.values())):
+        row = (estimates[fold] for estimates in results.values())
+        table.add_row(
+            fold, *(f"{_number(e.auc)} ({_number(e.low)}-{_number(e.high)})" for e in row)
+        )
+    console.print(table)
+
+
+def _segment(segment: Segment) -> str:
+    return f"{segment.start:.1f}-{segment.end:.1f} s ({segment.modality})"
 
 
 def _number(value: float | None) -> str:

@@ -1,11 +1,14 @@
 """Making a workspace and running its pipeline."""
 
+import os
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
+from liptell.cli.options import Json
+from liptell.core.errors import LiptellError
 from liptell.core.layout import PARAMS, workspace_root
 
 GATE_REFUSED = 3
@@ -52,6 +55,38 @@ def run() -> None:
         print(f"Version {candidate.version} is the champion.")
     if not candidate.passed:
         raise typer.Exit(GATE_REFUSED)
+
+
+@app.command()
+def crossval(
+    folds: Annotated[int, typer.Option(min=2, help="Folds by speaker.")] = 5,
+    leave_out: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="Instead, test on each value of this column in turn."),
+    ] = None,
+    family: Annotated[list[str] | None, typer.Option(help="Only these families.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Train and select afresh in each fold, and give each family's AUC. Registers nothing."""
+    from pydantic_core import to_json
+
+    from liptell.cli.display import show_estimates
+    from liptell.core.settings import read_params
+    from liptell.stages.crossval import cross_validate
+    from liptell.workspace.pipeline import dvc
+
+    os.chdir(root := workspace_root())
+    params = read_params()
+    if unknown := set(family or []) - set(params.families):
+        raise LiptellError(f"{PARAMS} has no family named {', '.join(sorted(unknown))}.")
+    chosen = {name: entry for name, entry in params.families.items() if name in (family or [name])}
+    if not dvc(root, "repro", *(f"encode@{name}" for name in chosen)):
+        raise LiptellError("The data could not be prepared.")
+    results = cross_validate(params.model_copy(update={"families": chosen}), folds, leave_out)
+    if as_json:
+        print(to_json(results).decode())
+    else:
+        show_estimates(results)
 
 
 @app.command(hidden=True)

@@ -125,6 +125,7 @@ def serve(
     port: Annotated[int, typer.Option(min=1, max=65535)] = 3000,
 ) -> None:
     """Serve a model with BentoML: POST /predict."""
+    from liptell.bundle import names_a_folder
     from liptell.serving.access import TOKEN, is_loopback
     from liptell.workspace.create import template_root
 
@@ -134,9 +135,7 @@ def serve(
 
     # BentoML restarts a worker that fails to load for ever, so find that out here.
     version = liptell.load(model).info.version
-    os.environ["LIPTELL_MODEL"] = str(
-        Path(model).resolve() if Path(model, "model.json").exists() else version
-    )
+    os.environ["LIPTELL_MODEL"] = str(Path(model).resolve() if names_a_folder(model) else version)
     service = (find_workspace() or template_root()) / "bentos" / "detector"
     arguments = ["serve", "--working-dir", str(service), "--host", host, "--port", str(port)]
     os.execv(sys.executable, [sys.executable, "-m", "bentoml", *arguments])

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Self
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from liptell.clips.spec import View
+from liptell.clips.spec import SAMPLE_RATE, View
 from liptell.core.schema import Record
 
 MIN_SECONDS = 0.5
@@ -23,7 +23,7 @@ REASONS: dict[Reason, str] = {
     "no_audio": "there is no sound",
     "too_short": f"it is shorter than {MIN_SECONDS} s",
     "no_face": "no face is in view for most of it",
-    "no_speech": "no speech is heard with the face for most of it",
+    "no_speech": "no speech is heard with the face, or most of it has no sound",
 }
 
 
@@ -87,20 +87,25 @@ class Findings(Record):
     duration: float
     face_spans: tuple[Span, ...]
     """Stretches in each of which one face was followed without a break."""
-    sound_spans: tuple[Span, ...]
+    speech_spans: tuple[Span, ...]
     reason: Reason | None
     """Why this video can never be called real, if there is such a reason."""
     warnings: tuple[str, ...]
 
     @property
     def spans(self) -> list[Span]:
-        """The stretches with both a face and sound."""
-        return overlap(self.face_spans, self.sound_spans)
+        """The stretches with both a face and speech."""
+        return overlap(self.face_spans, self.speech_spans)
 
 
 @dataclass(frozen=True)
 class Clip:
     frames: Mapping[View, Frames]
     audio: NDArray[np.int16]
-    """Mono at `SAMPLE_RATE`, as long as the video; zero outside `findings.sound_spans`."""
+    """Mono at `SAMPLE_RATE`, as long as the video; zero where the file has none."""
     findings: Findings
+    features: Mapping[str, NDArray[np.float16]] = field(default_factory=dict)
+    """What a family's frozen encoders made of it, where that has been stored."""
+
+    def sound(self, span: Span) -> NDArray[np.int16]:
+        return self.audio[round(span[0] * SAMPLE_RATE) : round(span[1] * SAMPLE_RATE)]

@@ -1,15 +1,31 @@
 """How a video is turned into a clip. A model carries the specification it was trained on."""
 
-from typing import Annotated, Literal
+from typing import Literal, NamedTuple
 
 from pydantic import Field
 
 from liptell.core.schema import Record
+from liptell.core.settings import JpegQuality
 
 SAMPLE_RATE = 16_000
 
-Region = Literal["face", "mouth"]
-JpegQuality = Annotated[int, Field(ge=50, le=100)] | None
+Region = Literal["head", "face", "mouth"]
+
+
+class Framing(NamedTuple):
+    """In heights of the face: a crop's side, and how far it is lowered from the region's centre."""
+
+    side: float
+    drop: float
+
+
+FRAMING: dict[Region, Framing] = {
+    "head": Framing(1.8, 0.04),
+    "face": Framing(1.1, 0.04),
+    "mouth": Framing(0.55, 0.04),
+}
+MOUTH_BELOW_CENTRE = 0.23
+"""Of a face that looks at the camera."""
 
 
 class View(Record):

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from liptell.core.errors import LiptellError
+
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
@@ -19,6 +21,11 @@ def atomic(path: Path) -> Iterator[Path]:
         (scratch / path.name).replace(path)
     finally:
         shutil.rmtree(scratch)
+
+
+def require_unused(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise LiptellError(f"{folder} already exists and is not an empty folder.")
 
 
 def write_json(path: Path, value: object) -> None:

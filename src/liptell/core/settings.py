@@ -1,4 +1,4 @@
-"""params.yaml. No value has a default here: what DVC sees in the file is what a stage gets."""
+"""params.yaml. `Params` has no defaults: what DVC sees in the file is what a stage gets."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -8,7 +8,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from liptell.core.errors import LiptellError
-from liptell.core.layout import PARAMS
+from liptell.core.layout import PARAMS, find_workspace
 from liptell.core.schema import Record, explained
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_-]*$"
@@ -16,6 +16,36 @@ NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_-]*$"
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
 Share = Annotated[float, Field(ge=0, le=1)]
 OpenShare = Annotated[float, Field(gt=0, lt=1)]
+JpegQuality = Annotated[int, Field(ge=50, le=100)] | None
+ForgeMethod = Literal[
+    "dub", "vocoder", "mouth", "blend", "dub_word", "vocoder_word", "mouth_word", "blend_word"
+]
+
+
+class Weights(Record):
+    """Published weights: a `path`, or a `repo` on the Hugging Face hub at a pinned `revision`."""
+
+    path: Path | None = None
+    repo: str | None = None
+    revision: Annotated[str, Field(pattern="^[0-9a-f]{40}$")] | None = None
+    file: str = "model.safetensors"
+    """In the repository, or in `path` if that is a folder."""
+
+    @model_validator(mode="after")
+    def _names_one_place(self) -> Self:
+        if bool(self.path) == bool(self.repo) or bool(self.repo) != bool(self.revision):
+            raise ValueError("give either a `path`, or a `repo` and its `revision`")
+        return self
+
+    @property
+    def local_file(self) -> Path | None:
+        if self.path is None:
+            return None
+        path = (find_workspace() or Path()) / self.path.expanduser()
+        return path / self.file if path.is_dir() else path
+
+    def __str__(self) -> str:
+        return str(self.local_file or f"{self.repo}/{self.file}")
 
 
 class Generated(Record):
@@ -42,7 +72,14 @@ class SplitSettings(Record):
 
 
 class MediaSettings(Record):
-    jpeg_quality: Annotated[int, Field(ge=50, le=100)] | None
+    jpeg_quality: JpegQuality
+
+
+class ForgeSettings(Record):
+    methods: tuple[ForgeMethod, ...] = Field(min_length=1)
+    fakes_per_video: NonNegativeInt
+    max_originals: PositiveInt
+    max_seconds: float = Field(ge=1.2, le=60)
 
 
 class CalibrationSettings(Record):
@@ -52,6 +89,7 @@ class CalibrationSettings(Record):
 
 class GateSettings(Record):
     min_videos: PositiveInt
+    need_speakers: bool
     min_auc: Share
     min_recall: Share
     max_false_alarm_rate: Share
@@ -64,6 +102,7 @@ class Params(Record):
     datasets: dict[Name, Dataset]
     split: SplitSettings
     media: MediaSettings
+    forge: ForgeSettings
     families: dict[str, dict[str, Any]] = Field(min_length=1)
     """Each family validates its own entry."""
     calibration: CalibrationSettings

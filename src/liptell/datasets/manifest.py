@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from liptell.core.errors import LiptellError
 from liptell.core.files import digest
@@ -22,6 +23,8 @@ UNNAMED = "video:"
 
 DEMO_SOURCE = "liptell-demo"
 """The `source` of generated videos. A model that trained on any is marked as a demo."""
+FORGE_SOURCE = "liptell-forge"
+"""The `source` of forged videos and their real twins, which marks them wherever they go."""
 
 LABELS = ("real", "fake")
 SPLITS = ("train", "val", "test")
@@ -34,13 +37,17 @@ SPLIT_SPELLINGS = {
 }
 
 
+def manifests_in(folder: Path) -> list[Path]:
+    return [f for f in folder.iterdir() if f.name.lower() in ("manifest.csv", "manifest.parquet")]
+
+
 def find_manifest(path: Path) -> Path:
     """`path` itself, or the manifest in the folder `path`."""
     if path.is_file():
         return path
     if not path.is_dir():
         raise LiptellError(f"{path} does not exist.")
-    found = [f for f in path.iterdir() if f.name.lower() in ("manifest.csv", "manifest.parquet")]
+    found = manifests_in(path)
     if len(found) != 1:
         raise LiptellError(
             f"{path} must hold one manifest.csv or manifest.parquet, with the columns `path` and "
@@ -91,6 +98,10 @@ def _read_parquet(file: Path) -> pd.DataFrame:
         table = pd.read_parquet(file).reset_index(drop=True)
     except ValueError as error:
         raise LiptellError(f"{file} is not a Parquet file: {error}") from None
+    for name in table.select_dtypes(object, exclude="str"):  # lists, such as `fake_segments`
+        table[name] = table[name].map(
+            lambda x: pd.Series(x).to_json(orient="values") if is_list_like(x) else x
+        )
     return table.astype(str).mask(table.isna(), "").set_axis(table.index + 1)
 
 

@@ -16,6 +16,11 @@ def decide(evaluation: Evaluation, gate: GateSettings) -> Decision:
     reasons = []
     if evaluation.split_by == "clip":
         reasons.append("the split is by clip, so the test speakers were seen in training")
+    if evaluation.unnamed_speakers and gate.need_speakers:
+        reasons.append(
+            f"{evaluation.unnamed_speakers} test videos name no speaker, so the model may have "
+            "trained on the people in them (add a `speaker` column, or turn off gate.need_speakers)"
+        )
     if min(result.real, result.fake) < gate.min_videos:
         reasons.append(
             f"too little data to judge: {result.real} real and {result.fake} fake test videos, "

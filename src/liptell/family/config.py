@@ -1,11 +1,34 @@
 """The part of a family's configuration that the pipeline relies on."""
 
-from abc import ABC, abstractmethod
+from typing import Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
-from liptell.clips.spec import View
+from liptell.clips.spec import SAMPLE_RATE, Region, View
 from liptell.core.schema import Record
+
+Aggregation = Literal["scan", "mean"]
+
+
+class Crops(Record):
+    """The crops that a family reads. Its `input` section adds to this."""
+
+    fps: float = Field(ge=4, le=60)
+    size: int = Field(ge=16, le=512)
+    region: Region = "face"
+
+    @model_validator(mode="after")
+    def _frames_hold_whole_samples(self) -> Self:
+        if SAMPLE_RATE % self.fps:
+            raise ValueError(f"fps must divide {SAMPLE_RATE}, as 5, 10, 12.5 and 25 do")
+        return self
+
+    @property
+    def view(self) -> View:
+        return View(fps=self.fps, size=self.size, region=self.region)
+
+    def samples(self, frames: int) -> int:
+        return round(frames * SAMPLE_RATE / self.fps)
 
 
 class Schedule(Record):
@@ -27,19 +50,21 @@ class Schedule(Record):
     """Training stops after this many validations in a row bring no improvement."""
 
 
-class FamilyConfig(Record, ABC):
+class FinetuneSchedule(Schedule):
+    forged_share: float = Field(default=0, ge=0, le=1)
+    """The share of examples that are forged on the spot from real videos, or are their twins."""
+
+
+class FamilyConfig(Record):
     """One entry under `families` in params.yaml.
 
-    `dvc.yaml` repeats pretraining when `input`, `backbone` or `pretrain` changes, and only
-    fine-tuning when anything else does.
+    `dvc.yaml` repeats all of a family's stages when `input` or `backbone` changes, pretraining
+    onwards for `pretrain`, and only fine-tuning onwards for anything else.
     """
 
-    input: Record
+    input: Crops
     backbone: Record
     pretrain: Schedule | None
-    finetune: Schedule
-
-    @property
-    @abstractmethod
-    def views(self) -> tuple[View, ...]:
-        """The crops that this family reads."""
+    finetune: FinetuneSchedule
+    aggregation: Aggregation = "scan"
+    """From logits over time to a clip's: the most suspicious stretch, or the papers' mean."""

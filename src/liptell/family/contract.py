@@ -1,8 +1,8 @@
 """The classes that a family subclasses."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,20 +10,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from liptell.clips.clip import Clip, Span
+from liptell.clips.clip import Clip
+from liptell.clips.label import Label
 from liptell.family.config import Schedule
+from liptell.family.evidence import Evidence
 
-Sampler = Callable[[Clip, bool, np.random.Generator], dict[str, NDArray[Any]]]
-"""From a clip and whether it is fake, one training example. It may run in another process."""
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """Uncalibrated logits of fake: one for the clip, and one for each span that was examined."""
-
-    logit: float
-    spans: list[Span]
-    span_logits: list[float]
+Sampler = Callable[[Clip, Label, np.random.Generator], dict[str, NDArray[Any]]]
+"""From a clip and its label, one training example. It may run in another process."""
 
 
 class Network(nn.Module, ABC):
@@ -32,6 +25,27 @@ class Network(nn.Module, ABC):
     @abstractmethod
     def examine(self, clip: Clip) -> Evidence | None:
         """Judge a clip, or return None if it holds nothing that this network can examine."""
+
+    def load_frozen(self) -> bool:
+        """Load the published weights that training leaves alone. Returns whether there are any."""
+        return False
+
+    def encode(self, clip: Clip) -> dict[str, NDArray[np.float16]]:
+        """What the frozen weights make of a clip. Training finds it again in `clip.features`."""
+        return {}
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def in_batches(
+        self, judge: Callable[[Tensor], Tensor], items: Iterable[NDArray[Any]], size: int
+    ) -> list[float]:
+        """All of `judge`'s logits for `items`, which are read only `size` at a time."""
+        logits, items = [], iter(items)
+        while batch := list(islice(items, size)):
+            logits += judge(torch.from_numpy(np.stack(batch)).to(self.device)).flatten().tolist()
+        return logits
 
 
 class Phase(nn.Module, ABC):
@@ -44,15 +58,21 @@ class Phase(nn.Module, ABC):
     def forward(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         """Scalars to log, among them the `loss` to minimise."""
 
+    def begin(self, batches: Iterable[dict[str, Tensor]]) -> None:
+        """Take any statistics that are needed of the first few training batches."""
+
     def parameter_groups(self) -> list[list[nn.Parameter]]:
         """Groups whose gradients are clipped apart from each other."""
         return [list(self.parameters())]
 
     def optimizer(self) -> torch.optim.Optimizer:
         groups: list[dict[str, Any]] = [
-            {"params": [p for p in self.parameters() if p.ndim == 2]},
+            {"params": [p for p in self.parameters() if p.ndim in (2, 4, 5)]},
             # Biases, norms and position tables are not decayed.
-            {"params": [p for p in self.parameters() if p.ndim != 2], "weight_decay": 0.0},
+            {
+                "params": [p for p in self.parameters() if p.ndim not in (2, 4, 5)],
+                "weight_decay": 0.0,
+            },
         ]
         return torch.optim.AdamW(
             groups,
@@ -85,3 +105,6 @@ class FinetuningPhase(Phase):
     """Learns from labels. Built as `Finetuning(config, learned)`; `learned` may be empty."""
 
     network: Network
+
+    def adapt(self, objective: Callable[[], float]) -> None:
+        """Before each validation: set what gradients do not, to make `objective` lowest."""

@@ -26,12 +26,13 @@ class Verdict(Record):
     score: float | None
     """The calibrated probability of fake; None if inconclusive."""
     threshold: float
-    video_score: float | None = None
-    audio_score: float | None = None
+    video_score: float | None
+    audio_score: float | None
+    """On the scale of `score`. None if the model has one joint output, or could not examine it."""
     segments: list[Segment]
     duration: float
     analysed: float
-    """The seconds in which both a face and sound were examined."""
+    """The seconds that the model examined, of either stream."""
     reason: Reason | None
     warnings: list[str]
     model: ModelInfo

@@ -1,8 +1,10 @@
 """One pass over a file, which yields its pictures and gathers its sound, both by timestamp."""
 
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import cast
 
 import av
 import numpy as np
@@ -42,7 +44,12 @@ def open_recording(path: Path, threads: int) -> Iterator["Recording"]:
         message = "the file is not a video in a supported container, or its header is damaged"
         raise MediaError("unreadable", message) from None
     with container:
-        yield Recording(container, threads)
+        try:
+            yield Recording(container, threads)
+        except av.FFmpegError as error:
+            raise MediaError(
+                "unsupported", f"its picture or sound cannot be converted: {error.strerror}"
+            ) from None
 
 
 class Recording:
@@ -50,8 +57,9 @@ class Recording:
 
     def __init__(self, container: InputContainer, threads: int) -> None:
         self._container = container
-        self._video = _main_stream(container, "video")
-        self._audio = _main_stream(container, "audio")
+        videos, audios = _tracks(container, "video"), _tracks(container, "audio")
+        self._video, self._audio = next(iter(videos), None), next(iter(audios), None)
+        self.has_other_tracks = max(len(videos), len(audios)) > 1
         self._streams = [stream for stream in (self._video, self._audio) if stream]
         if not self._streams:
             raise MediaError("unreadable", "the file has no video or audio that can be decoded")
@@ -147,10 +155,24 @@ class Recording:
             yield time, frame
 
     def _decode(self) -> Iterator[av.VideoFrame | av.AudioFrame]:
+        # AVI stores no presentation times, and FFmpeg's guesses are out of order with B-frames.
+        # Its frames are shown at their packets' times, in the order in which they are decoded.
+        slots: deque[int] = deque()
+        in_turn = self._container.format.name == "avi"
         try:
             for packet in self._container.demux(self._streams):
+                if (
+                    in_turn
+                    and packet.stream.type == "video"
+                    and packet.size
+                    and packet.dts is not None
+                ):
+                    slots.append(packet.dts)
                 try:
-                    yield from packet.decode()  # type: ignore[misc]
+                    for frame in cast("list[av.VideoFrame | av.AudioFrame]", packet.decode()):
+                        if slots and isinstance(frame, av.VideoFrame):
+                            frame.pts = slots.popleft()
+                        yield frame
                 except av.FFmpegError:
                     # Before its first good frame a stream may only be waiting for a key frame.
                     self._broken |= packet.stream.type in self._extent
@@ -158,8 +180,8 @@ class Recording:
             self._broken = True
 
 
-def _main_stream(container: InputContainer, kind: str) -> Stream | None:
-    """The stream that a player would choose. Cover art is not video."""
+def _tracks(container: InputContainer, kind: str) -> list[Stream]:
+    """The streams of a kind, with the one that a player would choose first. Cover art is not video."""
     streams = [
         stream
         for stream in container.streams
@@ -167,4 +189,4 @@ def _main_stream(container: InputContainer, kind: str) -> Stream | None:
         and stream.codec_context is not None
         and not stream.disposition & Disposition.attached_pic
     ]
-    return max(streams, key=lambda s: bool(s.disposition & Disposition.default), default=None)
+    return sorted(streams, key=lambda stream: not stream.disposition & Disposition.default)

@@ -73,8 +73,8 @@ def crop(
     chroma = _resample([picture.planes[1:] for picture in pictures], shares, size, device)
     full_range = first.yuv.color_range == ColorRange.JPEG or "yuvj" in first.yuv.format.name
     matrix, offset = _to_rgb(first.yuv.colorspace, full_range, device)
-    rgb: Tensor = matrix @ torch.cat([luma, chroma], dim=1).flatten(2) + offset
-    return rgb.clamp_(0, 255).unflatten(2, (size[1], size[0]))
+    rgb = matrix @ torch.cat([luma, chroma], dim=1).flatten(2) + offset
+    return rgb.clamp_(0, 255).view(-1, 3, size[1], size[0])
 
 
 def _resample(

@@ -3,10 +3,11 @@
 import multiprocessing
 import signal
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
+from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 import torch
 from pebble import ProcessExpired, ProcessPool
@@ -17,6 +18,8 @@ from liptell.core.cores import cores
 from liptell.core.errors import MediaError
 from liptell.media.read import read_clip
 
+T = TypeVar("T")
+
 MAX_GPU_WORKERS = 8
 """Each worker holds its own CUDA context, of about half a gigabyte."""
 TIMEOUT_SECONDS = 120
@@ -24,9 +27,8 @@ TIMEOUT_SECONDS_PER_MEGABYTE = 20
 
 
 class ReaderPool:
-    def __init__(self, spec: ClipSpec, files: int | None = None) -> None:
+    def __init__(self, files: int | None = None) -> None:
         """A worker a core, but no more workers than `files`: fewer then share the cores."""
-        self._spec = spec
         self._workers = max(1, min(cores(), files or cores()))
         if torch.cuda.is_available():
             self._workers = min(self._workers, MAX_GPU_WORKERS)
@@ -50,23 +52,23 @@ class ReaderPool:
         self._pool.stop()
         self._pool.join()
 
-    def read(self, path: Path) -> Clip | MediaError:
-        return _outcome(self._submit(path))
+    def read(self, path: Path, spec: ClipSpec) -> Clip | MediaError:
+        return next(self.read_all([path], spec))
 
-    def read_all(self, paths: Iterable[Path]) -> Iterator[Clip | MediaError]:
-        """The outcomes in order, reading only a little ahead of the consumer."""
-        ahead: deque[Future[Clip]] = deque()
-        for path in paths:
-            ahead.append(self._submit(path))
+    def read_all(self, paths: Iterable[Path], spec: ClipSpec) -> Iterator[Clip | MediaError]:
+        return self.run_all((path, partial(read_clip, path.absolute(), spec)) for path in paths)
+
+    def run_all(self, jobs: Iterable[tuple[Path, Callable[[], T]]]) -> Iterator[T | MediaError]:
+        """Do some work on each file, in order, keeping only a little ahead of the consumer."""
+        ahead: deque[Future[T]] = deque()
+        for path, work in jobs:
+            megabytes = path.stat().st_size / 1e6 if path.is_file() else 0
+            timeout = TIMEOUT_SECONDS + TIMEOUT_SECONDS_PER_MEGABYTE * megabytes
+            ahead.append(self._pool.schedule(work, timeout=timeout))
             if len(ahead) > 8 * self._workers:
                 yield _outcome(ahead.popleft())
         while ahead:
             yield _outcome(ahead.popleft())
-
-    def _submit(self, path: Path) -> Future[Clip]:
-        megabytes = path.stat().st_size / 1e6 if path.is_file() else 0
-        timeout = TIMEOUT_SECONDS + TIMEOUT_SECONDS_PER_MEGABYTE * megabytes
-        return self._pool.schedule(read_clip, [path.absolute(), self._spec], timeout=timeout)
 
 
 def _prepare_worker(threads: int) -> None:
@@ -74,7 +76,7 @@ def _prepare_worker(threads: int) -> None:
     torch.set_num_threads(threads)
 
 
-def _outcome(future: Future[Clip]) -> Clip | MediaError:
+def _outcome(future: Future[T]) -> T | MediaError:
     try:
         return future.result()
     except MediaError as error:
@@ -83,3 +85,5 @@ def _outcome(future: Future[Clip]) -> Clip | MediaError:
         return MediaError("timeout", "decoding took too long and was stopped")
     except ProcessExpired:
         return MediaError("crashed", "the decoder crashed on this file")
+    except (ArithmeticError, LookupError, MemoryError, RuntimeError, ValueError) as error:
+        return MediaError("unreadable", f"reading it failed: {error!r}")

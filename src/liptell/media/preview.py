@@ -22,7 +22,7 @@ def write_preview(clip: Clip, view: View, folder: Path) -> list[Path]:
     if numbers := [i for span in clip.findings.face_spans for i in ticks(span, view.fps)]:
         shown = numbers[:: math.ceil(len(numbers) / MAX_CROPS)]
         faces.write_bytes(compress(grid(clip.frames[view].decode(shown)), None))
-    if clip.findings.sound_spans:
+    if clip.audio.any():
         with wave.open(str(audio), "wb") as file:
             file.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
             file.writeframes(clip.audio.tobytes())

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from liptell.clips.clip import (
     MIN_SECONDS,
@@ -23,12 +24,14 @@ from liptell.clips.spec import ClipSpec, View
 from liptell.media.decode import Recording, open_recording
 from liptell.media.faces import face_finder
 from liptell.media.picture import Picture, crop
-from liptell.media.speech import has_speech, sound_spans
+from liptell.media.speech import sound_spans, speech_spans
 from liptell.media.track import KEYS_PER_SECOND, REACH, Tracker
 from liptell.nn.device import best_device
 
 MIN_COVERAGE = 0.5
 """The share of a video that must have been examined before it can be called real."""
+MAX_HELD_SECONDS = 1.0
+"""A picture that stays on screen for longer is a stalled video, not a face to examine."""
 CLOCK_SLACK = 0.005
 """Containers round timestamps; a frame stamped this much late still counts as on time."""
 
@@ -43,39 +46,44 @@ def read_clip(path: Path, spec: ClipSpec) -> Clip:
         for (start, end), picture in recording.pictures():
             shown = start - CLOCK_SLACK, end - CLOCK_SLACK
             for _ in ticks(shown, KEYS_PER_SECOND):
-                tracker.observe(picture)
+                tracker.observe(None if end - start > MAX_HELD_SECONDS else picture)
             for cutter in cutters:
                 cutter.offer(picture, shown)
                 cutter.cut(before=len(tracker) - REACH - 1)
         for cutter in cutters:
             cutter.cut(before=len(tracker))
         audio = recording.audio()
-        faces, sounds = tracker.spans(recording.duration - CLOCK_SLACK), sound_spans(audio)
-        findings = Findings(
-            duration=recording.duration,
-            face_spans=tuple(faces),
-            sound_spans=tuple(sounds),
-            reason=_reason(recording, faces, sounds, has_speech(audio, overlap(faces, sounds))),
-            warnings=("Several faces are in view; only one at a time was examined.",)
-            if tracker.saw_several_faces
-            else (),
-        )
+        findings = _findings(recording, tracker, audio)
     return Clip({cutter.view: Frames.join(cutter.crops) for cutter in cutters}, audio, findings)
 
 
-def _reason(
-    recording: Recording, faces: list[Span], sounds: list[Span], speech: bool
-) -> Reason | None:
-    enough = max(MIN_SECONDS, MIN_COVERAGE * (recording.duration + recording.sound_overhang))
+def _findings(recording: Recording, tracker: Tracker, audio: NDArray[np.int16]) -> Findings:
+    faces, sounds = tracker.spans(recording.duration - CLOCK_SLACK), sound_spans(audio)
+    speech = speech_spans(audio, sounds)
+    faces, speech = overlap(faces, faces), overlap(speech, speech)  # drops the too brief
+    whole, both = recording.duration + recording.sound_overhang, seconds(overlap(faces, sounds))
     faults: dict[Reason, bool] = {
         "damaged": recording.damaged,
         "no_video": not recording.has_video,
         "no_audio": not sounds,
         "too_short": recording.duration < MIN_SECONDS + CLOCK_SLACK,
-        "no_face": seconds(overlap(faces, faces)) < enough,
-        "no_speech": not speech or seconds(overlap(faces, sounds)) < enough,
+        "no_face": not faces or seconds(faces) < MIN_COVERAGE * whole,
+        "no_speech": not overlap(faces, speech) or both < MIN_COVERAGE * whole,
     }
-    return next((reason for reason, applies in faults.items() if applies), None)
+    reason = next((reason for reason, applies in faults.items() if applies), None)
+    cautions = {
+        "Several faces are in view; only one at a time was examined.": tracker.saw_several_faces,
+        "The file has further video or audio tracks, which were not examined.": recording.has_other_tracks,
+        f"For {whole - both:.1f} s there is no face or no sound.": not reason
+        and whole - both > max(1, whole / 10),
+    }
+    return Findings(
+        duration=recording.duration,
+        face_spans=tuple(faces),
+        speech_spans=tuple(speech),
+        reason=reason,
+        warnings=tuple(text for text, applies in cautions.items() if applies),
+    )
 
 
 class _Cutter:

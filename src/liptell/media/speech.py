@@ -1,4 +1,4 @@
-"""Where a waveform has sound, and whether that sound could be speech."""
+"""Where a waveform has sound, and where that sound could be speech."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,36 +7,60 @@ from liptell.clips.clip import Span
 from liptell.clips.spec import SAMPLE_RATE
 
 BLOCK = SAMPLE_RATE // 50
+BLOCK_SECONDS = BLOCK / SAMPLE_RATE
 SILENT_PEAK = 2
 """In 16-bit steps: no more than the dither on a silent track."""
-MAX_PAUSE_SECONDS = 1.0
+MAX_GAP_SECONDS = 0.5
 """Noise gates write digital silence between words. A longer gap is missing sound."""
-MIN_SPEECH_SECONDS = 0.15
+MAX_PAUSE_SECONDS = 1.5
+MARGIN_SECONDS = 0.3
+MIN_SPEECH_SECONDS = 0.3
 MIN_SWING_DB = 6
 
 
 def sound_spans(audio: NDArray[np.int16]) -> list[Span]:
     """The stretches that are not digital silence."""
     blocks = _blocks(audio)
-    heard = np.flatnonzero((blocks.max(1) > SILENT_PEAK) | (blocks.min(1) < -SILENT_PEAK))
-    block = BLOCK / SAMPLE_RATE
-    runs = np.split(heard, np.flatnonzero(np.diff(heard) * block > MAX_PAUSE_SECONDS) + 1)
-    return [(float(run[0] * block), float((run[-1] + 1) * block)) for run in runs if len(run)]
+    heard = (blocks.max(1) > SILENT_PEAK) | (blocks.min(1) < -SILENT_PEAK)
+    return [_span(run) for run in _runs(heard, MAX_GAP_SECONDS)]
 
 
-def has_speech(audio: NDArray[np.int16], spans: list[Span]) -> bool:
-    """Whether, within `spans`, the level in the voice's band rises and falls as syllables do.
+def speech_spans(audio: NDArray[np.int16], sounds: list[Span]) -> list[Span]:
+    """Within `sounds`, where the level in the voice's band rises and falls as syllables do.
 
     This rules out hum, tones and steady noise. It does not tell speech from music.
     """
-    loud = 0
-    for start, end in spans:
+    spans = []
+    for start, end in sounds:
         blocks = _blocks(audio[round(start * SAMPLE_RATE) : round(end * SAMPLE_RATE)])
+        if end - start < MIN_SPEECH_SECONDS:
+            continue
         parts = np.array_split(blocks, len(blocks) // 4096 + 1)  # bounds the spectra's memory
         levels = np.concatenate([_voice_level(part) for part in parts])
         # The floor leaves out the edges, where a codec fades any sound in and out.
-        loud += int((levels > np.percentile(levels[3:-3], 10) + MIN_SWING_DB).sum())
-    return loud * BLOCK / SAMPLE_RATE >= MIN_SPEECH_SECONDS
+        for run in _runs(
+            levels > np.percentile(levels[3:-3], 10) + MIN_SWING_DB, MAX_PAUSE_SECONDS
+        ):
+            if len(run) * BLOCK_SECONDS >= MIN_SPEECH_SECONDS:
+                first, last = _span(run)
+                spans.append(
+                    (
+                        start + max(first - MARGIN_SECONDS, 0),
+                        min(start + last + MARGIN_SECONDS, end),
+                    )
+                )
+    return spans
+
+
+def _runs(active: NDArray[np.bool_], max_gap: float) -> list[NDArray[np.intp]]:
+    """The numbers of the active blocks, in groups with no longer gap than `max_gap` seconds."""
+    numbers = np.flatnonzero(active)
+    runs = np.split(numbers, np.flatnonzero(np.diff(numbers) * BLOCK_SECONDS > max_gap) + 1)
+    return [run for run in runs if len(run)]
+
+
+def _span(run: NDArray[np.intp]) -> Span:
+    return float(run[0] * BLOCK_SECONDS), float((run[-1] + 1) * BLOCK_SECONDS)
 
 
 def _blocks(audio: NDArray[np.int16]) -> NDArray[np.int16]:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from liptell.clips.clip import Span
-from liptell.clips.spec import Region
+from liptell.clips.spec import FRAMING, Region
 from liptell.media.faces import FaceFinder, Faces, shared_area
 from liptell.media.picture import Boxes, Picture
 
@@ -17,9 +17,6 @@ REACH = 3
 """Keys on either side of an interval that its boxes are smoothed over."""
 POSITION_SIGMA, SIZE_SIGMA = 0.8, 2.0
 """Of the smoothing, in keys. A head moves quickly, but changes its size slowly."""
-SIDES: dict[Region, float] = {"face": 1.1, "mouth": 0.55}
-DROP = 0.04
-"""Crops' sides, and how far they are lowered to take in the chin, in heights of the face."""
 SAME_FACE = 0.35
 RIVAL_SIZE = 0.5
 """A second face counts if it is at least this share of the followed one's height."""
@@ -40,11 +37,11 @@ class Tracker:
     def __len__(self) -> int:
         return len(self._boxes)
 
-    def observe(self, picture: Picture) -> None:
-        """Take the next key."""
+    def observe(self, picture: Picture | None) -> None:
+        """Take the next key; None if there is no picture to look at."""
         before = self._boxes[-1] if self._boxes else None
-        box = None if before is None else self._finder.follow(picture, before)
-        if box is None or len(self) % SEARCH_EVERY == 0:
+        box = self._finder.follow(picture, before) if picture and before is not None else None
+        if picture and (box is None or len(self) % SEARCH_EVERY == 0):
             faces = self._finder.search(picture)
             if box is None and len(faces):
                 nearness = np.zeros(len(faces)) if before is None else shared_area(before, faces)
@@ -83,8 +80,8 @@ class Tracker:
         centres = smooth(middles, POSITION_SIGMA)
         if region == "mouth":  # smoothed slowly, so that the crop follows the head and not the lips
             centres += smooth(boxes[:, 4:] - middles, SIZE_SIGMA)
-        centres[:, 1:] += DROP * heights
-        half = SIDES[region] * heights / 2
+        centres[:, 1:] += FRAMING[region].drop * heights
+        half = FRAMING[region].side * heights / 2
         return np.hstack([centres - half, centres + half])
 
     def spans(self, duration: float) -> list[Span]:

@@ -4,7 +4,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from liptell.bundle import is_model_folder
+from liptell.bundle import names_a_folder
 from liptell.core.errors import LiptellError
 from liptell.inference.detector import Detector
 
@@ -12,7 +12,7 @@ from liptell.inference.detector import Detector
 def load(ref: str | int | os.PathLike[str] = "champion") -> Detector:
     """Load a model by alias, version number or folder. Only a folder needs no registry."""
     name = str(ref)
-    if is_model_folder(Path(name)):
+    if names_a_folder(ref):
         return Detector(Path(name))
     if os.sep in name:
         raise LiptellError(f"{name} is not a model folder: it has no model.json.")

@@ -2,9 +2,10 @@
 
 import logging
 import os
+import sqlite3
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,12 @@ from mlflow.entities import Metric, Param
 from liptell.core.layout import STATE, workspace_root
 
 EXPERIMENT = "liptell"
+PATH_COLUMNS = (
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("model_versions", "source"),
+    ("model_versions", "storage_location"),
+)
 
 
 def connect() -> MlflowClient:
@@ -27,7 +34,19 @@ def connect() -> MlflowClient:
     state.mkdir(exist_ok=True)
     uri = f"sqlite:///{state / 'mlflow.db'}"
     with FileLock(state / "mlflow.lock"):  # the first to connect creates the tables
-        return MlflowClient(uri, uri)
+        client = MlflowClient(uri, uri)
+        _follow_a_move(client, state)
+    return client
+
+
+def _follow_a_move(client: MlflowClient, state: Path) -> None:
+    """MLflow records absolute paths and has no call to change them, but workspaces get moved."""
+    experiment, here = client.get_experiment_by_name(EXPERIMENT), (state / "mlflow").as_uri()
+    if experiment and experiment.artifact_location != here:
+        with closing(sqlite3.connect(state / "mlflow.db")) as database, database:
+            for table, column in PATH_COLUMNS:
+                update = f"update {table} set {column} = replace({column}, ?, ?)"
+                database.execute(update, (experiment.artifact_location, here))
 
 
 class Run:

@@ -12,7 +12,7 @@ from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from liptell.bundle import CARD, WEIGHTS, read_card
 from liptell.core import layout
 from liptell.core.errors import LiptellError
-from liptell.core.files import atomic, digest
+from liptell.core.files import atomic, digest, require_unused
 from liptell.core.schema import Record
 from liptell.core.settings import read_params
 from liptell.registry.lineage import Lineage, read_lineage
@@ -157,8 +157,7 @@ class Registry:
 
     def export(self, ref: str | int, folder: Path) -> Version:
         """Write a version as a model folder that needs no registry."""
-        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-            raise LiptellError(f"{folder} already exists and is not an empty folder.")
+        require_unused(folder)
         version = self.get(ref)
         source = self._client.get_model_version_download_uri(NAME, str(version.version))
         with atomic(folder.resolve()) as draft:

@@ -36,14 +36,14 @@ class Scorer:
 
     def __init__(self, detector: Detector) -> None:
         self._detector = detector
-        self._pool = ReaderPool(detector.card.clip_spec)
+        self._pool = ReaderPool()
         self._turn = threading.Lock()
 
     def __call__(self, upload: BinaryIO, name: str) -> Verdict | Failure:
         with tempfile.NamedTemporaryFile(prefix="liptell-upload-") as file:
             shutil.copyfileobj(upload, file)
             file.flush()
-            outcome = self._pool.read(Path(file.name))
+            outcome = self._pool.read(Path(file.name), self._detector.card.clip_spec)
         with self._turn:
             return self._detector.answer(outcome, name)
 

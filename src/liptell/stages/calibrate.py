@@ -1,60 +1,84 @@
-"""On validation data alone: picks the best family, calibrates it and sets its threshold."""
-
-import shutil
+"""On validation data alone: picks a family or a fusion, calibrates it and sets its threshold."""
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
+from safetensors.torch import load_file, save_file
+from torch import Tensor
 
-from liptell.bundle import WEIGHTS, Calibration, ModelCard, speaker_mark
-from liptell.clips.store import ClipStore
+from liptell.bundle import WEIGHTS, Calibration, Member, ModelCard, speaker_mark
 from liptell.core import layout
 from liptell.core.files import write_json
 from liptell.core.progress import console, track
-from liptell.core.settings import Params
+from liptell.core.settings import CalibrationSettings, Params
 from liptell.datasets.manifest import DEMO_SOURCE
-from liptell.inference.network import examine, load_network
+from liptell.inference.ensemble import build_network, examine
 from liptell.metrics.calibration import false_alarm_cut, fit_platt
-from liptell.metrics.ranking import auc
+from liptell.metrics.selection import Choice, choose
 from liptell.stages.configuration import clip_spec, family_configs
-from liptell.stages.examples import examples
+from liptell.stages.examples import open_store, usable_rows
+
+Logits = NDArray[np.float64]
 
 
 def run(params: Params) -> None:
-    val = examples(ClipStore(layout.CLIPS), "val", "real", "fake")
-    is_fake = np.array(val.fake)
-    configs, logits = family_configs(params), {}
-    for family, config in configs.items():
-        network = load_network(family, config, layout.FINETUNED / f"{family}.safetensors")
-        evidence = (
-            examine(network, val.clips[key]) for key in track(val.keys, "Scoring", len(val))
-        )
-        logits[family] = np.array([each and each.logit for each in evidence], float)
-    aucs = {family: auc(scores[is_fake], scores[~is_fake]) for family, scores in logits.items()}
-    winner = max(aucs, key=aucs.__getitem__)
+    configs, val = family_configs(params), usable_rows("val", "real", "fake")
+    logits = {family: family_logits(params, family, val["path"]) for family in configs}
+    choice = choose_winner(params, logits, val)
+    fused = sum(share * logits[family] for family, share in choice.shares.items())
+    calibration = calibrate(np.asarray(fused), val, params.calibration)
 
-    real, fake = logits[winner][~is_fake], logits[winner][is_fake]
-    slope, intercept = fit_platt(real, fake, params.calibration.fake_share)
-    cut = false_alarm_cut(real, fake, params.calibration.false_alarm_rate)
-    calibration = Calibration(slope=slope, intercept=intercept, cut=cut, **dict(params.calibration))
     seen = pd.read_parquet(layout.SPLITS, filters=[("split", "!=", "test")])
-    layout.MODEL.mkdir(exist_ok=True)
-    shutil.copyfile(layout.FINETUNED / f"{winner}.safetensors", layout.MODEL / WEIGHTS)
-    ModelCard(
-        family=winner,
-        config=configs[winner].model_dump(),
-        clip_spec=clip_spec(params, configs[winner]),
+    card = ModelCard(
+        members=[
+            Member(family=family, config=configs[family].model_dump(mode="json"), share=share)
+            for family, share in choice.shares.items()
+        ],
+        clip_spec=clip_spec(params, *(configs[family] for family in choice.shares)),
         calibration=calibration,
         demo=bool((seen["source"] == DEMO_SOURCE).any()),
         seen_speakers=sorted(map(speaker_mark, seen["speaker"].unique())),
-    ).write(layout.MODEL)
-
-    promised = max(params.calibration.false_alarm_rate, 1 / (len(real) + 1))
-    summary = {"val_auc": aucs, "threshold": calibration.threshold, "false_alarm_bound": promised}
-    write_json(layout.REPORTS / "calibration.json", {"family": winner, **summary})
-    console.print(
-        f"{winner}: validation AUC {aucs[winner]:.3f}, threshold {calibration.threshold:.3f}"
     )
-    if promised > params.calibration.false_alarm_rate:
-        console.print(
-            f"{len(real)} real validation videos can hold false alarms only to {promised:.0%}."
-        )
+    layout.MODEL.mkdir(exist_ok=True)
+    card.write(layout.MODEL)
+    weights = {f"{f}.{name}": tensor for f in choice.shares for name, tensor in _weights(f).items()}
+    save_file(weights, layout.MODEL / WEIGHTS)
+
+    reals = int((val["label"] == "real").sum())
+    bound = max(params.calibration.false_alarm_rate, 1 / (reals + 1))
+    summary = {
+        "val_auc": choice.aucs,
+        "threshold": calibration.threshold,
+        "false_alarm_bound": bound,
+    }
+    write_json(layout.REPORTS / "calibration.json", {"winner": card.family, **summary})
+    console.print(
+        "Validation AUC: " + ", ".join(f"{name} {x:.3f}" for name, x in choice.aucs.items())
+    )
+    console.print(f"The winner is {card.family}, with a threshold of {calibration.threshold:.3f}.")
+    if bound > params.calibration.false_alarm_rate:
+        console.print(f"{reals} real validation videos can hold false alarms only to {bound:.0%}.")
+
+
+def family_logits(params: Params, family: str, paths: "pd.Series[str]") -> Logits:
+    """What the fine-tuned family makes of these usable videos."""
+    network = build_network(family, family_configs(params)[family], _weights(family))
+    store = open_store(family)
+    evidence = (examine(network, store[path]) for path in track(paths, "Scoring", len(paths)))
+    return np.array([each and each.logit for each in evidence], float)
+
+
+def choose_winner(params: Params, logits: dict[str, Logits], val: pd.DataFrame) -> Choice:
+    groups = val["speaker" if params.split.by == "speaker" else "path"].to_numpy(str)
+    return choose(logits, (val["label"] == "fake").to_numpy(), groups)
+
+
+def calibrate(logits: Logits, val: pd.DataFrame, settings: CalibrationSettings) -> Calibration:
+    real, fake = (logits[val["label"] == label] for label in ("real", "fake"))
+    slope, intercept = fit_platt(real, fake, settings.fake_share)
+    cut = false_alarm_cut(real, fake, settings.false_alarm_rate)
+    return Calibration(slope=slope, intercept=intercept, cut=cut, **dict(settings))
+
+
+def _weights(family: str) -> dict[str, Tensor]:
+    return load_file(layout.FINETUNED / f"{family}.safetensors")

@@ -13,5 +13,5 @@ def family_configs(params: Params) -> dict[str, FamilyConfig]:
 
 def clip_spec(params: Params, *configs: FamilyConfig) -> ClipSpec:
     """One specification that serves all of these families."""
-    views = sorted({view for config in configs for view in config.views}, key=lambda v: v.name)
+    views = sorted({config.input.view for config in configs}, key=lambda v: v.name)
     return ClipSpec(views=tuple(views), jpeg_quality=params.media.jpeg_quality)

@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from liptell.clips.store import ClipStore
 from liptell.core import layout
 from liptell.core.errors import MediaError
 from liptell.core.files import write_json
@@ -11,11 +10,12 @@ from liptell.evaluation.report import write_report
 from liptell.evaluation.results import summarise, tabulate
 from liptell.inference.detector import Detector
 from liptell.metrics.summary import roc
+from liptell.stages.examples import open_store, split_rows
 
 
 def run(params: Params) -> None:
-    detector, store = Detector(layout.MODEL), ClipStore(layout.CLIPS)
-    table = pd.read_parquet(layout.SPLITS, filters=[("split", "==", "test")])
+    detector, store = Detector(layout.MODEL), open_store()
+    table = split_rows("test")
     errors = {path: MediaError(*cause) for path, *cause in pd.read_csv(layout.FAILURES).to_numpy()}
     answers = (detector.answer(store.get(path) or errors[path], path) for path in table["path"])
     verdicts = tabulate(table, answers)

@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from liptell.clips.store import INDEX
+from liptell.clips.shards import INDEX
 from liptell.core import layout
 from liptell.core.files import digest, write_json
 from liptell.core.progress import console

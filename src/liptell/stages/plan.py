@@ -1,19 +1,27 @@
 """Always runs first: checks params.yaml, and writes down each stage's code for it to depend on."""
 
+from collections.abc import Iterator
 from importlib.metadata import version
+from pathlib import Path
 
 from liptell.core import layout
 from liptell.core.files import digest, write_json
-from liptell.core.settings import Params
+from liptell.core.schema import Record
+from liptell.core.settings import Params, Weights
 from liptell.family.lookup import PACKAGE, Part
 from liptell.stages.configuration import clip_spec, family_configs
 from liptell.stages.fingerprint import PACKAGE_FOLDER, code_hashes
 
 MEDIA_LIBRARIES = ("av", "facenet-pytorch", "opencv-python-headless")
+FAMILY_STAGES: dict[str, Part] = {
+    "encode": "model",
+    "pretrain": "pretraining",
+    "finetune": "finetuning",
+}
 
 
 def run(params: Params) -> None:
-    families = list(family_configs(params))
+    configs = family_configs(params)
 
     def code(stage: str, families: list[str], *parts: Part) -> dict[str, object]:
         """Families are imported by name, so their modules have to be added by hand."""
@@ -23,15 +31,26 @@ def run(params: Params) -> None:
     plans = {
         stage: code(stage, []) for stage in ("generate", "manifest", "validate", "split", "gate")
     }
-    plans["preprocess"] = code("preprocess", []) | {
-        "clips": clip_spec(params, *family_configs(params).values()).model_dump(),
-        "libraries": {name: version(name) for name in MEDIA_LIBRARIES},
-    }
-    for family in families:
-        plans[f"pretrain-{family}"] = code("pretrain", [family], "config", "pretraining")
-        plans[f"finetune-{family}"] = code("finetune", [family], "config", "finetuning")
+    for stage in ("preprocess", "forge"):
+        plans[stage] = code(stage, []) | {
+            "clips": clip_spec(params, *configs.values()).model_dump(),
+            "libraries": {name: version(name) for name in MEDIA_LIBRARIES},
+        }
+    for family, config in configs.items():
+        published = {"weights": [digest(file) for file in _weight_files(config)]}
+        for stage, part in FAMILY_STAGES.items():
+            plans[f"{stage}-{family}"] = code(stage, [family], "config", part) | published
     for stage in ("calibrate", "evaluate"):
-        plans[stage] = code(stage, families, "config", "model")
+        plans[stage] = code(stage, list(configs), "config", "model")
     plans["evaluate"]["template"] = digest(PACKAGE_FOLDER / "evaluation" / "report.html")
     for name, plan in plans.items():
         write_json(layout.PLAN / f"{name}.json", plan)
+
+
+def _weight_files(section: Record) -> Iterator[Path]:
+    """The local files of published weights that a configuration names."""
+    if isinstance(section, Weights) and section.local_file:
+        yield section.local_file
+    for _, value in section:
+        if isinstance(value, Record):
+            yield from _weight_files(value)

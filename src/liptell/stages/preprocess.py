@@ -8,7 +8,7 @@ import pandas as pd
 from liptell.clips.clip import REASONS, Clip
 from liptell.clips.store import write_store
 from liptell.core import layout
-from liptell.core.errors import MediaError
+from liptell.core.errors import LiptellError, MediaError
 from liptell.core.files import write_json
 from liptell.core.progress import console, track
 from liptell.core.settings import Params
@@ -23,8 +23,10 @@ def run(params: Params) -> None:
     durations: list[float] = []
 
     def clips(pool: ReaderPool) -> Iterator[tuple[str, Clip]]:
-        outcomes = track(pool.read_all(map(Path, paths)), "Preprocessing", len(paths))
+        outcomes = track(pool.read_all(map(Path, paths), spec), "Preprocessing", len(paths))
         for path, outcome in zip(paths, outcomes, strict=True):
+            if isinstance(outcome, MediaError) and outcome.code in ("crashed", "timeout"):
+                outcome = pool.read(Path(path), spec)  # the machine may have been at fault
             if isinstance(outcome, MediaError):
                 failures.append((path, outcome.code, outcome.message))
                 continue
@@ -33,7 +35,7 @@ def run(params: Params) -> None:
             durations.append(outcome.findings.duration)
             yield path, outcome
 
-    with ReaderPool(spec, len(paths)) as pool:
+    with ReaderPool(len(paths)) as pool:
         write_store(layout.CLIPS, spec, clips(pool))
 
     hours = sum(durations) / 3600
@@ -49,5 +51,7 @@ def run(params: Params) -> None:
     console.print(
         f"{len(paths) - len(failures)} of {len(paths)} videos are usable ({megabytes:.0f} MB)."
     )
+    if len(failures) == len(paths):
+        raise LiptellError(f"No video is usable. {layout.FAILURES} gives the cause for each.")
     if failures:
         console.print(f"{layout.FAILURES} lists the others, with the cause of each.")

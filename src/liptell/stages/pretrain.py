@@ -14,7 +14,7 @@ from liptell.family.contract import PretrainingPhase
 from liptell.family.lookup import family_class
 from liptell.metrics.ranking import auc
 from liptell.stages.configuration import family_configs
-from liptell.stages.examples import examples, usable_rows
+from liptell.stages.examples import examples, genuine_reals
 from liptell.stages.fitting import fitted
 from liptell.training.validation import held_out_losses
 
@@ -36,10 +36,12 @@ def run(params: Params, family: str) -> None:
         return
 
     store = ClipStore(layout.CLIPS)
-    train, val = (examples(store, split, "real") for split in ("train", "val"))
+    train, val = (examples(store, genuine_reals(split)) for split in ("train", "val"))
     torch.manual_seed(params.seed)
     phase: PretrainingPhase = family_class(family, "pretraining")(config)
-    settings = config.model_dump(include={"input", "backbone", "pretrain"}) | {"seed": params.seed}
+    settings = config.model_dump(mode="json", include={"input", "backbone", "pretrain"}) | {
+        "seed": params.seed
+    }
     with (
         fitted(
             "pretrain", family, settings, phase, train, lambda: held_out_losses(phase, val)
@@ -59,7 +61,7 @@ def run(params: Params, family: str) -> None:
 
 
 def _trial_aucs(phase: PretrainingPhase, store: ClipStore, split: str) -> dict[str, float]:
-    rows = usable_rows(split).query("label == 'real'")
+    rows = genuine_reals(split)
     rows = rows.iloc[np.random.default_rng(0).permutation(len(rows))[:MAX_TRIAL_VIDEOS]]
     trials = phase.trials([store[key] for key in rows["path"]], list(rows["speaker"]))
     return {f"{name}_auc": auc(high, low) for name, (high, low) in sorted(trials.items())}

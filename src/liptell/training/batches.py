@@ -1,15 +1,17 @@
 """Training batches, each a pure function of the seed and its number."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from liptell.clips.clip import Clip
+from liptell.clips.label import Label
 from liptell.core.cores import cores
 from liptell.family.contract import Sampler
 
@@ -18,23 +20,38 @@ MAX_LOADER_WORKERS = 12
 Batch = dict[str, Tensor]
 
 
+Augmenter = Callable[[Clip, Clip, bool, np.random.Generator], tuple[Clip, Label] | None]
+"""From two real clips and whether a fake is wanted, a new example, if it can make one."""
+
+
 @dataclass(frozen=True)
 class Examples:
     """Some of the clips in a store, with their labels."""
 
     clips: Mapping[str, Clip]
     keys: Sequence[str]
-    fake: Sequence[bool]
+    labels: Sequence[Label]
+    augmenter: Augmenter | None = None
+    augmented_share: float = 0
 
     def __len__(self) -> int:
         return len(self.keys)
 
+    @property
+    def fake(self) -> NDArray[np.bool_]:
+        return np.array([label.fake for label in self.labels], bool)
+
+    def augmented(self, augmenter: Augmenter, share: float) -> Self:
+        return replace(self, augmenter=augmenter, augmented_share=share)
+
     def thinned(self, limit: int) -> Self:
         """At most `limit` of each class, always the same ones."""
         order = np.random.default_rng(0).permutation(len(self))
-        fake = np.array(self.fake, bool)[order]
+        fake = self.fake[order]
         kept = np.sort(np.concatenate([order[fake][:limit], order[~fake][:limit]]))
-        return type(self)(self.clips, [self.keys[i] for i in kept], [self.fake[i] for i in kept])
+        return replace(
+            self, keys=[self.keys[i] for i in kept], labels=[self.labels[i] for i in kept]
+        )
 
 
 class Batches(Dataset[Batch]):
@@ -42,7 +59,7 @@ class Batches(Dataset[Batch]):
 
     def __init__(self, examples: Examples, sampler: Sampler, size: int, seed: int) -> None:
         self.examples, self.sampler, self.size, self.seed = examples, sampler, size, seed
-        fake = np.array(examples.fake, bool)
+        fake = examples.fake
         self.classes = [np.flatnonzero(members) for members in (~fake, fake) if members.any()]
 
     def __getitem__(self, number: int) -> Batch:
@@ -53,12 +70,20 @@ class Batches(Dataset[Batch]):
         for turn, members in enumerate(self.classes):
             count = int((turns == turn).sum())
             for i in rng.choice(members, count, replace=count > len(members)):
-                clip = self.examples.clips[self.examples.keys[i]]
-                samples.append(self.sampler(clip, self.examples.fake[i], rng))
+                samples.append(self.sampler(*self._example(i, rng), rng))
         return {
             name: torch.from_numpy(np.concatenate([sample[name] for sample in samples]))
             for name in samples[0]
         }
+
+    def _example(self, index: int, rng: np.random.Generator) -> tuple[Clip, Label]:
+        examples = self.examples
+        label = examples.labels[index]
+        if examples.augmenter and rng.random() < examples.augmented_share:
+            real, donor = (examples.clips[examples.keys[i]] for i in rng.choice(self.classes[0], 2))
+            if made := examples.augmenter(real, donor, label.fake, rng):
+                return made
+        return examples.clips[examples.keys[index]], label
 
     def load(self, numbers: range, device: torch.device) -> Iterable[Batch]:
         """These batches, on `device`. A GPU is fed by worker processes; a CPU has none to spare."""

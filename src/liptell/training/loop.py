@@ -19,6 +19,7 @@ from liptell.training.checkpoint import Progress
 
 CHECKPOINT_EVERY_SECONDS = 300
 MAX_GRADIENT_NORM = 1.0
+FIRST_BATCHES = 16
 
 
 def train(
@@ -37,6 +38,8 @@ def train(
     """
     schedule, device = phase.schedule, best_device()
     optimizer = phase.to(device).optimizer()
+    source = Batches(examples, phase.sampler, schedule.batch_size, seed)
+    phase.begin(source.load(range(FIRST_BATCHES), device))
     progress = Progress.resume(checkpoint, phase, optimizer)
     if progress.step:
         console.print(f"Resuming after step {progress.step}.")
@@ -45,9 +48,7 @@ def train(
         math.ceil(steps * (i + 1) / schedule.validations) for i in range(schedule.validations)
     }
     numbers = range(progress.step * schedule.accumulate, steps * schedule.accumulate)
-    batches = iter(
-        Batches(examples, phase.sampler, schedule.batch_size, seed).load(numbers, device)
-    )
+    batches = iter(source.load(numbers, device))
     saved = time.monotonic()
 
     for step in track(range(progress.step + 1, steps + 1), "Training", steps, progress.step):

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from pathlib import Path
 
 import great_expectations as gx
 import pandas as pd
@@ -9,7 +10,9 @@ from great_expectations import expectations as gxe
 from great_expectations.data_context.types.base import ProgressBarsConfig
 
 from liptell.core.errors import LiptellError
+from liptell.core.files import digest
 from liptell.core.settings import SplitSettings
+from liptell.datasets.labels import parse_segments
 from liptell.datasets.manifest import LABELS, ORIGIN, SPLITS
 
 ROWS_SHOWN = 10
@@ -27,7 +30,12 @@ def check_manifest(table: pd.DataFrame, split: SplitSettings | None) -> list[Fin
     """Check every rule. The `split` column is checked only if `split` says that it will be used."""
     streams = table[["video_label", "audio_label"]]
     named = table[(table["speaker"] != "") & (table["split"] != "")]
+    segments = table["fake_segments"].map(lambda text: parse_segments(text) if text else ())
     facts = table.assign(
+        _segments=segments.notna() & ~((table["label"] == "real") & segments.astype(bool)),
+        _copies=table.groupby(_contents(table["path"]))[["label", "speaker", "split"]]
+        .transform("nunique")
+        .max(axis=1),
         _exists=table["path"].map(os.path.isfile),
         _agrees=~((table["label"] == "real") & (streams == "fake").any(axis=1)),
         _splits=named.groupby("speaker")["split"]
@@ -42,6 +50,14 @@ def check_manifest(table: pd.DataFrame, split: SplitSettings | None) -> list[Fin
         "no file is listed twice": (gxe.ExpectColumnValuesToBeUnique(column="path"), "path"),
         "`label` is real or fake": (one_of(column="label", value_set=[*LABELS]), "label"),
         "a real video has no fake stream": (one_of(column="_agrees", value_set=[True]), "path"),
+        "copies of one video agree on label, speaker and split": (
+            one_of(column="_copies", value_set=[1]),
+            "path",
+        ),
+        "`fake_segments` is like 1.2-1.5; 3-4, and only on fakes": (
+            one_of(column="_segments", value_set=[True]),
+            "fake_segments",
+        ),
     }
     for name in streams:
         rules[f"`{name}` is real, fake or empty"] = (
@@ -70,6 +86,13 @@ def check_manifest(table: pd.DataFrame, split: SplitSettings | None) -> list[Fin
         rows = [f"{at}: {value!r}" for at, value in zip(broken[ORIGIN], broken[shown], strict=True)]
         findings.append(Finding(rule, bool(result.success), rows))
     return findings
+
+
+def _contents(paths: pd.Series) -> pd.Series:
+    """Equal for files with equal bytes. Only files that share their size are read."""
+    sizes = paths.map(lambda path: os.path.getsize(path) if os.path.isfile(path) else 0)
+    suspects = sizes.duplicated(keep=False) & (sizes > 0)
+    return paths.mask(suspects, paths[suspects].map(lambda path: digest(Path(path))))
 
 
 def require_passed(findings: list[Finding]) -> None:

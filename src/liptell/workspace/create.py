@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 from liptell.core.errors import LiptellError
+from liptell.core.files import require_unused
 from liptell.core.layout import PARAMS
 
 HERE = Path(__file__).parent
@@ -29,8 +30,7 @@ def template_root() -> Path:
 
 def create_workspace(folder: Path, preset: str) -> bool:
     """Returns whether the first commit was made; git declines if it knows no user name."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise LiptellError(f"{folder} already exists and is not an empty folder.")
+    require_unused(folder)
     if not shutil.which("git"):
         raise LiptellError("A workspace needs git, which is not installed.")
     for name in TEMPLATE_FILES:

@@ -27,11 +27,13 @@ def stage_graph(root: Path) -> dict[str, list[str]]:
 
 
 def dvc(root: Path, *arguments: str) -> bool:
-    """Run DVC, letting it print, and return whether it succeeded."""
+    """Run DVC, letting it print to standard error, and return whether it succeeded."""
     # The stages call `liptell`, which must be this one even if its environment is not activated.
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
     command = [sys.executable, "-m", "dvc", "--wait-for-lock", *arguments]
     return (
-        subprocess.run(command, cwd=root, env=os.environ | {"PATH": path}, check=False).returncode
+        subprocess.run(
+            command, cwd=root, env=os.environ | {"PATH": path}, stdout=sys.stderr, check=False
+        ).returncode
         == 0
     )

@@ -1,21 +1,18 @@
 """The demo's MP4 files and their manifest. Real and fake ones are encoded alike."""
 
 import csv
-from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import av
 import numpy as np
 
-from liptell.clips.spec import SAMPLE_RATE
 from liptell.core.cores import cores
 from liptell.core.progress import track
-from liptell.datasets.demo.face import SIZE, Image, Person
+from liptell.datasets.demo.face import Image, Person
 from liptell.datasets.demo.speech import Signal, Utterance
 from liptell.datasets.manifest import DEMO_SOURCE
+from liptell.media.encode import FPS, write_mp4
 
-FPS = 25
 SECONDS = 2.4
 # Every other video is real. `dub` joins two genuine streams that do not belong together.
 METHODS = ("", "lipsync", "", "voice_clone", "", "dub")
@@ -65,18 +62,3 @@ def perform(
         smear = rng.normal(0, 8) + np.zeros(3) if method == "lipsync" else None
         frames.append(person.frame(*seen.mouth(time), sway, smear))
     return frames, heard.sound(person.pitch, method == "voice_clone", rng)
-
-
-def write_mp4(path: Path, frames: Iterable[Image], sound: Signal) -> None:
-    with av.open(str(path), "w") as container:
-        # With its macroblock tree on, x264 gives other bytes each time on AVX-512 processors.
-        options = {"crf": "20", "preset": "veryfast", "mbtree": "0"}
-        video = container.add_stream("libx264", FPS, options)
-        video.width = video.height = SIZE
-        video.thread_count = 1
-        audio = container.add_stream("aac", SAMPLE_RATE, layout="mono")
-        for frame in frames:
-            container.mux(video.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
-        samples = av.AudioFrame.from_ndarray(sound[None].astype(np.float32), "fltp", "mono")
-        samples.sample_rate, samples.pts = SAMPLE_RATE, 0
-        container.mux([*video.encode(), *audio.encode(samples), *audio.encode(None)])

@@ -1,7 +1,7 @@
 """What both stages share: patches, the two encoders, and the A2V and V2A networks.
 
 Patches and features are laid out as (batch, slices, tokens in a slice, channels), and slice `i`
-of both streams covers the same time.
+of both streams covers the same time. The paper removes the background; here the crop is tight.
 """
 
 import math
@@ -19,6 +19,7 @@ from liptell.detectors.avff.config import PATCH, SLICES, TUBE, Encoders, Input
 from liptell.nn.spectrogram import LogMel
 from liptell.nn.transformer import Block, Transformer
 
+PIXEL_CENTRE, PIXEL_SCALE = 127.5, 64
 AUDIO_PATCH = PATCH * PATCH
 VIDEO_PATCH = TUBE * PATCH * PATCH * 3
 
@@ -71,7 +72,7 @@ class Backbone(nn.Module):
     def __init__(self, shape: Input, config: Encoders) -> None:
         super().__init__()
         self.motion = config.pixels == "motion"
-        self.log_mel = LogMel(shape.samples, shape.audio_steps, shape.mels)
+        self.log_mel = LogMel(shape.samples(shape.frames), shape.audio_steps, shape.mels)
         size = config.width, config.depth, config.heads
         self.audio_encoder = Transformer(AUDIO_PATCH, shape.audio_grid, *size)
         self.video_encoder = Transformer(VIDEO_PATCH, shape.video_grid, *size)
@@ -87,7 +88,7 @@ class Backbone(nn.Module):
             tubes.sub_(tubes.mean((1, 3), keepdim=True))
             pixels.div_(pixels.square().mean((1, 2, 3), keepdim=True).sqrt() + 1)
         else:
-            pixels.sub_(127.5).div_(64)
+            pixels.sub_(PIXEL_CENTRE).div_(PIXEL_SCALE)
         return audio_patches(self.log_mel(audio)), pixels
 
     def forward(self, audio: Tensor, video: Tensor) -> tuple[Tensor, Tensor]:

@@ -4,9 +4,9 @@ from typing import Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from liptell.clips.spec import SAMPLE_RATE, Region, View
 from liptell.core.schema import Record
-from liptell.family.config import FamilyConfig, Schedule
+from liptell.core.settings import Weights
+from liptell.family.config import Crops, FamilyConfig, Schedule
 
 SLICES = 8
 """Both streams of a window are cut into this many slices of time."""
@@ -15,29 +15,13 @@ TUBE = 2
 """Frames to a video patch."""
 
 
-class Input(Record):
-    """A window: `frames` crops at `fps`, and `audio_steps` by `mels` for the same time."""
+class Input(Crops):
+    """A window: `frames` crops, and a spectrogram of `audio_steps` by `mels` for the same time."""
 
-    fps: float = Field(ge=4, le=60)
-    region: Region = "face"
     frames: int = Field(gt=0, multiple_of=SLICES * TUBE)
     size: int = Field(gt=0, le=512, multiple_of=PATCH)
     mels: int = Field(gt=0, le=128, multiple_of=PATCH)
     audio_steps: int = Field(gt=0, multiple_of=SLICES * PATCH)
-
-    @model_validator(mode="after")
-    def _frames_hold_whole_samples(self) -> Self:
-        if SAMPLE_RATE % self.fps:
-            raise ValueError(f"fps must divide {SAMPLE_RATE}, as 5, 10, 12.5 and 25 do")
-        return self
-
-    @property
-    def view(self) -> View:
-        return View(fps=self.fps, size=self.size, region=self.region)
-
-    @property
-    def samples(self) -> int:
-        return round(self.frames * SAMPLE_RATE / self.fps)
 
     @property
     def video_grid(self) -> tuple[int, int, int]:
@@ -65,6 +49,15 @@ class Stack(Record):
 class Encoders(Stack):
     pixels: Literal["raw", "motion"] = "raw"
     """`motion`, which is not in the paper, subtracts the window's mean picture from each frame."""
+    video_weights: Weights | None = None
+    audio_weights: Weights | None = None
+    """Where to start from. The paper started from MARLIN and AudioMAE."""
+
+    @model_validator(mode="after")
+    def _published_encoders_read_raw_pixels(self) -> Self:
+        if self.video_weights and self.pixels != "raw":
+            raise ValueError("video_weights need `pixels: raw`")
+        return self
 
 
 class Pretrain(Schedule):
@@ -98,7 +91,3 @@ class Config(FamilyConfig):
     backbone: Encoders
     pretrain: Pretrain | None
     classifier: Classifier = Classifier()
-
-    @property
-    def views(self) -> tuple[View, ...]:
-        return (self.input.view,)

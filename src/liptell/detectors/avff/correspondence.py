@@ -41,7 +41,12 @@ def correspondence_trials(
     shift = round(SHIFT_SECONDS * shape.fps)
     # In order of speaker, so that the other sentence is the same person's wherever there is one.
     excerpts = [
-        (clips[i], max(stretches(clips[i], shape.view), key=len)[: round(MAX_SECONDS * shape.fps)])
+        (
+            clips[i],
+            max(stretches(clips[i].findings.spans, shape.view), key=len)[
+                : round(MAX_SECONDS * shape.fps)
+            ],
+        )
         for i in sorted(range(len(clips)), key=speakers.__getitem__)
     ]
     for number, (clip, run) in track(enumerate(excerpts), "Correspondence", len(excerpts)):

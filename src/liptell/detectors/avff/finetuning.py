@@ -8,19 +8,21 @@ from torch import Tensor
 from torch.nn import functional
 
 from liptell.clips.clip import Clip
-from liptell.clips.windows import random_windows
+from liptell.clips.label import Label
+from liptell.clips.windows import labelled_window
 from liptell.detectors.avff.backbone import cut
 from liptell.detectors.avff.config import Config, Input
 from liptell.detectors.avff.model import Model
+from liptell.detectors.avff.published import start_from_published
 from liptell.family.contract import FinetuningPhase
 from liptell.nn.augment import augment_audio, augment_video
 
 
 def one_window(
-    shape: Input, clip: Clip, fake: bool, rng: np.random.Generator
+    shape: Input, clip: Clip, label: Label, rng: np.random.Generator
 ) -> dict[str, NDArray[np.generic]]:
-    window = cut(clip, random_windows(clip, shape.view, shape.frames, rng))
-    return window | {"fake": np.array([fake], np.int64)}
+    window = labelled_window(clip, label, shape.view, shape.frames, rng)
+    return cut(clip, [window]) | {"fake": np.array([label.fake_at(window.times).any()], np.int64)}
 
 
 class Finetuning(FinetuningPhase):
@@ -33,6 +35,8 @@ class Finetuning(FinetuningPhase):
         self.network = Model(config)
         if learned:
             self.network.backbone.load_state_dict(learned)
+        else:
+            start_from_published(self.network.backbone, config)
 
     def forward(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         audio, video = augment_audio(batch["audio"]), augment_video(batch["video"])

@@ -9,7 +9,8 @@ from liptell.clips.clip import Clip
 from liptell.clips.windows import sliding_windows
 from liptell.detectors.avff.backbone import Backbone, slice_directions
 from liptell.detectors.avff.config import SLICES, Config
-from liptell.family.contract import Evidence, Network
+from liptell.family.contract import Network
+from liptell.family.evidence import Evidence, trace
 from liptell.nn.transformer import mlp
 
 TOKENS_A_BATCH = 8192
@@ -65,9 +66,11 @@ class Model(Network):
         return logits
 
     def examine(self, clip: Clip) -> Evidence | None:
-        """The mean logit of windows that are one slice apart."""
+        """From windows that are one slice apart."""
         shape = self.config.input
-        windows = sliding_windows(clip, shape.view, shape.frames, shape.frames // SLICES)
+        windows = sliding_windows(
+            clip.findings.spans, shape.view, shape.frames, shape.frames // SLICES
+        )
         if not windows:
             return None
         size = max(TOKENS_A_BATCH // math.prod(shape.video_grid), 1)
@@ -75,4 +78,6 @@ class Model(Network):
         for first in range(0, len(windows), size):
             real, fake = self(*self.backbone.tensors(clip, windows[first : first + size])).unbind(1)
             logits += (fake - real).tolist()
-        return Evidence(sum(logits) / len(logits), [window.span for window in windows], logits)
+        spans = [window.span for window in windows]
+        both = trace(spans, logits, clip.findings.duration, self.config.aggregation)
+        return Evidence(both.logit, {"both": both})

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from liptell.clips.clip import Clip
+from liptell.clips.label import Label
 from liptell.clips.windows import Window, random_windows, sliding_windows
 from liptell.detectors.avff.backbone import (
     AUDIO_PATCH,
@@ -21,13 +22,14 @@ from liptell.detectors.avff.backbone import (
 from liptell.detectors.avff.config import SLICES, Config, Input
 from liptell.detectors.avff.correspondence import correspondence_trials
 from liptell.detectors.avff.illustration import illustration
+from liptell.detectors.avff.published import start_from_published
 from liptell.detectors.avff.reconstruction import Critic, Decoder, draw_masks, masked
 from liptell.family.contract import PretrainingPhase
 from liptell.nn.augment import augment_audio, augment_video
 
 
 def two_windows(
-    shape: Input, clip: Clip, _fake: bool, rng: np.random.Generator
+    shape: Input, clip: Clip, _label: Label, rng: np.random.Generator
 ) -> dict[str, NDArray[np.generic]]:
     """Each is the other's hard negative: knowing who speaks does not tell them apart."""
     apart = shape.frames // SLICES
@@ -53,6 +55,7 @@ class Pretraining(PretrainingPhase):
         self.shape = shape = config.input
         self.sampler = partial(two_windows, shape)
         self.backbone = Backbone(shape, config.backbone)
+        start_from_published(self.backbone, config)
         width = config.backbone.width
         self.audio_decoder = Decoder(width, shape.audio_grid, AUDIO_PATCH, self.config)
         self.video_decoder = Decoder(width, shape.video_grid, VIDEO_PATCH, self.config)
@@ -116,7 +119,7 @@ class Pretraining(PretrainingPhase):
     def illustrate(self, clips: Sequence[Clip]) -> NDArray[np.uint8]:
         pictures = []
         for clip in clips:
-            windows = sliding_windows(clip, self.shape.view, self.shape.frames, 1)
+            windows = sliding_windows(clip.findings.spans, self.shape.view, self.shape.frames, 1)
             window = windows[len(windows) // 2]
             patches = self.backbone.tensors(clip, [window])
             masks, rebuilt = self.rebuild(*self.backbone(*patches))

@@ -17,7 +17,13 @@ split:
 media:
   jpeg_quality: 90 # of the stored crops; null is lossless
 
-families:
+forge: # fakes made from the real videos, to train on
+  fakes_per_video: 0 # 0 makes none
+  methods: [vocoder, mouth, vocoder_word, mouth_word, vocoder, mouth, blend, dub, blend_word, dub_word]
+  max_originals: 150
+  max_seconds: 3.2
+
+families: # each is trained; validation picks one, or their fusion
   avff:
     input: {fps: 5, frames: 16, size: 224, region: face, mels: 128, audio_steps: 768}
     backbone: {width: 768, depth: 12, heads: 12, pixels: raw}
@@ -46,6 +52,19 @@ families:
       learning_rate: 1.0e-4
       validations: 50
       patience: 10
+    aggregation: mean # as published; `scan` also finds a short fake in a long video
+  x3a:
+    input: {fps: 25, frames: 128, size: 224, region: head, sampling: whole}
+    backbone: {video: M, audio: full}
+    pretrain: null
+    fusion: or # or max, decision
+    aggregation: mean
+    finetune:
+      epochs: 30
+      batch_size: 4
+      accumulate: 6
+      learning_rate: 1.0e-4
+      validations: 30
 
 calibration:
   fake_share: 0.5 # the share of fakes that scores assume
@@ -53,6 +72,7 @@ calibration:
 
 gate: # judged on the test split
   min_videos: 50 # of each class
+  need_speakers: true # refuse test videos that name no speaker
   min_auc: 0.95
   min_recall: 0.8
   max_false_alarm_rate: 0.05

@@ -16,7 +16,13 @@ split:
 media:
   jpeg_quality: 90 # of the stored crops; null is lossless
 
-families:
+forge: # fakes made from the real videos, to train on
+  fakes_per_video: 6 # 0 makes none
+  methods: [vocoder, mouth, vocoder_word, mouth_word, vocoder, mouth, blend, dub, blend_word, dub_word]
+  max_originals: 150
+  max_seconds: 3.2
+
+families: # each is trained; validation picks one, or their fusion
   avff:
     input: {fps: 25, frames: 16, size: 48, region: mouth, mels: 64, audio_steps: 128}
     backbone: {width: 128, depth: 2, heads: 4, pixels: motion}
@@ -35,6 +41,35 @@ families:
       max_steps: 1500
       batch_size: 32
       learning_rate: 5.0e-4
+  x3a:
+    input: {fps: 12.5, frames: 8, size: 48, region: mouth}
+    backbone: {video: tiny, audio: tiny}
+    pretrain: null
+    finetune:
+      epochs: 30
+      max_steps: 1000
+      batch_size: 16
+      learning_rate: 3.0e-3
+      validations: 5
+  probe:
+    input: {fps: 12.5, size: 112, region: mouth}
+    backbone: # downloaded on first use; `weights: {path: DIR}` loads from a folder instead
+      face:
+        weights: {repo: facebook/dinov2-small, revision: ed25f3a31f01632728cabb09d1542f84ab7b0056}
+        width: 384
+        heads: 6
+        layers: 3
+      speech:
+        weights: {repo: facebook/wav2vec2-base-960h, revision: 22aad52d435eb6dbaf354bdad9b0da84ce7d6156}
+        channels: 512
+        width: 768
+    pretrain: null
+    finetune:
+      epochs: 30
+      max_steps: 1000
+      batch_size: 32
+      learning_rate: 1.0e-3
+      validations: 4
 
 calibration:
   fake_share: 0.5 # the share of fakes that scores assume
@@ -42,6 +77,7 @@ calibration:
 
 gate: # judged on the test split
   min_videos: 10 # of each class
+  need_speakers: true # refuse test videos that name no speaker
   min_auc: 0.85
   min_recall: 0.5
   max_false_alarm_rate: 0.2

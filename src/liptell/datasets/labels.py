@@ -1,0 +1,39 @@
+"""A manifest's label columns, as `Label`s."""
+
+import re
+
+import pandas as pd
+from pydantic import NonNegativeFloat, TypeAdapter, ValidationError
+
+from liptell.clips.clip import Span
+from liptell.clips.label import Label
+
+SPANS = TypeAdapter(tuple[tuple[NonNegativeFloat, NonNegativeFloat], ...])
+KNOWN = {"real": False, "fake": True, "": None}
+
+
+def parse_segments(text: str) -> tuple[Span, ...] | None:
+    """Seconds, as `[[1.2, 1.5], [3, 4]]` or `1.2-1.5; 3-4`. None if it is neither."""
+    if not text.startswith("["):
+        text = "[" + re.sub(r"([\d.]+)\s*-\s*([\d.]+)", r"[\1, \2]", text).replace(";", ",") + "]"
+    try:
+        spans = SPANS.validate_json(text)
+    except ValidationError:
+        return None
+    return spans if all(start < end for start, end in spans) else None
+
+
+def labels(table: pd.DataFrame) -> list[Label]:
+    """Of a table that has passed validation."""
+    columns = table[["label", "video_label", "audio_label", "fake_segments"]].itertuples(
+        index=False
+    )
+    return [
+        Label(
+            label == "fake",
+            KNOWN[video],
+            KNOWN[audio],
+            (segments and parse_segments(segments)) or (),
+        )
+        for label, video, audio, segments in columns
+    ]

@@ -1,0 +1,37 @@
+"""X3A's entry in params.yaml."""
+
+from typing import Literal
+
+from pydantic import Field, PositiveInt
+
+from liptell.core.schema import Record
+from liptell.core.settings import Weights
+from liptell.family.config import Crops, FamilyConfig
+
+X3dSize = Literal["tiny", "XS", "S", "M", "L"]
+AasistSize = Literal["tiny", "L", "full"]
+
+
+class Input(Crops):
+    frames: PositiveInt
+    sampling: Literal["windows", "whole"] = "windows"
+    """`windows` slides `frames` frames and their sound along a video, and so can say where it is
+    fake. `whole`, as in the paper, reads that many evenly spaced frames and the whole waveform."""
+    audio_seconds: float = Field(default=10, ge=0.5, le=30)
+    """With `whole`: training cuts or repeats each waveform to this, since padding would be learned."""
+
+
+class Networks(Record):
+    video: X3dSize
+    audio: AasistSize
+    """`tiny` is ours in both, for training from scratch on a CPU."""
+    video_weights: Weights | None = None
+    audio_weights: Weights | None = None
+
+
+class Config(FamilyConfig):
+    input: Input
+    backbone: Networks
+    pretrain: None
+    fusion: Literal["or", "max", "decision"] = "or"
+    """The probabilistic OR, the larger probability, or an OR of the streams' decisions at 0.5."""

@@ -1,0 +1,111 @@
+"""The two streams' networks, and how their opinions are joined."""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from liptell.clips.clip import Clip, Span
+from liptell.clips.spec import SAMPLE_RATE
+from liptell.clips.windows import sliding_windows, stretches
+from liptell.detectors.x3a.aasist import Aasist
+from liptell.detectors.x3a.config import Config, Input
+from liptell.detectors.x3a.x3d import X3d
+from liptell.family.contract import Network
+from liptell.family.evidence import Evidence, Modality, Trace, any_of, trace
+from liptell.nn.spectrogram import level
+from liptell.nn.transformer import mlp
+
+SPEECH_LEVEL = 0.05
+"""Waveforms are brought to this root mean square, so that a recording's gain says nothing."""
+MAX_WAVEFORM_SECONDS = 30
+"""Graph attention grows with the square of the length, so longer sound is read in pieces."""
+PIXELS_A_BATCH = 128 * 224 * 224
+SAMPLES_A_BATCH = 10 * SAMPLE_RATE
+DECIDED = 4.0
+"""The size of the logit that stands for a yes or a no."""
+
+Found = tuple[list[Span], list[float]]
+
+
+def spaced_frames(clip: Clip, shape: Input) -> NDArray[np.int64]:
+    """The numbers of `frames` frames, evenly spaced over all that show the face."""
+    numbers = np.concatenate(stretches(clip.findings.face_spans, shape.view))
+    return np.asarray(numbers[np.linspace(0, len(numbers) - 1, shape.frames).round().astype(int)])
+
+
+class Model(Network):
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.config = config
+        self.x3d = X3d(config.backbone.video)
+        self.video_head = mlp(self.x3d.width, self.x3d.width // 8, 1, dropout=0.3)
+        self.aasist = Aasist(config.backbone.audio)
+
+    def video_logits(self, video: Tensor) -> Tensor:
+        """From (batch, frames, size, size, 3) uint8: (batch, frames), or (batch, 1) for `whole`."""
+        logits: Tensor = self.video_head(self.x3d(video, self.config.input.sampling == "windows"))
+        return logits[..., 0]
+
+    def audio_logits(self, audio: Tensor) -> Tensor:
+        """From (batch, samples) at any level, (batch,)."""
+        audio = audio.float()
+        logits: Tensor = self.aasist(audio * SPEECH_LEVEL / level(audio).clamp(min=1e-6))
+        return logits[:, 0] - logits[:, 1]
+
+    def examine(self, clip: Clip) -> Evidence | None:
+        """Each stream wherever it can be examined. Nothing is padded, so padding moves no score."""
+        whole = self.config.input.sampling == "whole"
+        found: dict[Modality, Found] = {
+            "video": self._whole_video(clip) if whole else self._video_windows(clip),
+            "audio": self._whole_audio(clip) if whole else self._audio_windows(clip),
+        }
+        traces: dict[Modality, Trace] = {
+            stream: trace(spans, logits, clip.findings.duration, self.config.aggregation)
+            for stream, (spans, logits) in found.items()
+            if spans
+        }
+        return (
+            Evidence(self.fuse([each.logit for each in traces.values()]), traces)
+            if traces
+            else None
+        )
+
+    def fuse(self, logits: list[float]) -> float:
+        if self.config.fusion == "or":
+            return any_of(logits)
+        highest = float(np.max(logits))
+        return highest if self.config.fusion == "max" else DECIDED * float(np.sign(highest))
+
+    def _video_windows(self, clip: Clip) -> Found:
+        shape = self.config.input
+        windows = sliding_windows(clip.findings.face_spans, shape.view, shape.frames, shape.frames)
+        size = max(PIXELS_A_BATCH // (shape.frames * shape.size**2), 1)
+        logits = self.in_batches(self.video_logits, (w.video(clip) for w in windows), size)
+        return [span for window in windows for span in window.frame_spans], logits
+
+    def _audio_windows(self, clip: Clip) -> Found:
+        shape = self.config.input
+        stride = math.ceil(shape.frames / 2)
+        windows = sliding_windows(clip.findings.speech_spans, shape.view, shape.frames, stride)
+        size = math.ceil(SAMPLES_A_BATCH / shape.samples(shape.frames))
+        logits = self.in_batches(self.audio_logits, (w.audio(clip) for w in windows), size)
+        return [window.span for window in windows], logits
+
+    def _whole_video(self, clip: Clip) -> Found:
+        shape = self.config.input
+        runs = stretches(clip.findings.face_spans, shape.view)
+        if not runs:
+            return [], []
+        video = clip.frames[shape.view].decode(spaced_frames(clip, shape))
+        spans = [(run.start / shape.fps, run.stop / shape.fps) for run in runs]
+        return spans, self.in_batches(self.video_logits, [video], 1) * len(spans)
+
+    def _whole_audio(self, clip: Clip) -> Found:
+        spans: list[Span] = []
+        for start, end in clip.findings.speech_spans:
+            edges = np.linspace(start, end, math.ceil((end - start) / MAX_WAVEFORM_SECONDS) + 1)
+            spans += pairwise(edges.tolist())
+        return spans, self.in_batches(self.audio_logits, map(clip.sound, spans), 1)

@@ -1,0 +1,1 @@
+"""Labelled fakes made from real videos."""

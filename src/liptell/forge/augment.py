@@ -1,0 +1,31 @@
+"""Forging as augmentation: fresh fakes for every batch, with no files."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from liptell.clips.clip import Clip
+from liptell.clips.label import Label
+from liptell.core.settings import ForgeMethod
+from liptell.forge.takes import Take, forge, real_twin, usable_span
+
+MAX_SECONDS = 4.0
+
+
+@dataclass(frozen=True)
+class Forger:
+    methods: tuple[ForgeMethod, ...]
+    jpeg_quality: int | None
+
+    def __call__(
+        self, real: Clip, donor: Clip, fake: bool, rng: np.random.Generator
+    ) -> tuple[Clip, Label] | None:
+        """A fake made from `real`, or else its real twin. None if the clips are too short."""
+        if not (usable_span(real) and usable_span(donor)):
+            return None
+        take = Take.cut(real, MAX_SECONDS, rng)
+        if not fake:
+            return real_twin(take, rng).as_clip(self.jpeg_quality), Label(False)
+        voice = Take.cut(Clip({}, donor.audio, donor.findings), MAX_SECONDS, rng).audio
+        made, label = forge(take, self.methods[rng.integers(len(self.methods))], voice, rng)
+        return made.as_clip(self.jpeg_quality), label

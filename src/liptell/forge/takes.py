@@ -1,0 +1,133 @@
+"""Forging one excerpt of a real clip. Files and augmentation both come through here."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from liptell.clips.clip import Clip, Findings, Frames, Span, compress, ticks
+from liptell.clips.label import Label
+from liptell.clips.spec import SAMPLE_RATE, View
+from liptell.core.settings import ForgeMethod
+from liptell.forge.face import Video, mix, regenerate_mouth, self_blend
+from liptell.forge.voice import Signal, resynthesise
+
+WORD_SECONDS = (0.2, 0.7)
+FADE_SECONDS = 0.04
+MIN_SECONDS = 1.2
+GRID = 0.4
+"""Excerpts start on multiples of this, where a frame starts at 5, 10, 12.5 and 25 fps."""
+
+FACE_METHODS = {"mouth": regenerate_mouth, "blend": self_blend}
+
+
+def usable_span(clip: Clip) -> Span | None:
+    """The longest stretch to forge from, if there is one long enough."""
+    if clip.findings.reason:
+        return None
+    start, end = max(clip.findings.spans, key=lambda span: span[1] - span[0])
+    start = math.ceil(start / GRID - 1e-6) * GRID
+    return (start, end) if end - start >= MIN_SECONDS else None
+
+
+@dataclass(frozen=True)
+class Take:
+    """An excerpt, decoded."""
+
+    videos: Mapping[View, Video]
+    audio: Signal
+
+    @classmethod
+    def cut(cls, clip: Clip, max_seconds: float, rng: np.random.Generator) -> Self:
+        span = usable_span(clip)
+        assert span
+        places = int(max(span[1] - span[0] - max_seconds, 0) / GRID) + 1
+        start = span[0] + GRID * int(rng.integers(places))
+        end = min(span[1], start + max_seconds)
+        videos = {
+            view: frames.decode(ticks((start, end), view.fps))
+            for view, frames in clip.frames.items()
+        }
+        return cls(videos, (clip.sound((start, end)) / 2**15).astype(np.float32))
+
+    @property
+    def duration(self) -> float:
+        return len(self.audio) / SAMPLE_RATE
+
+    def as_clip(self, jpeg_quality: int | None) -> Clip:
+        whole = ((0.0, self.duration),)
+        return Clip(
+            {
+                view: Frames.join([compress(x, jpeg_quality) for x in video])
+                for view, video in self.videos.items()
+            },
+            (self.audio * 2**15).clip(-(2**15), 2**15 - 1).astype(np.int16),
+            Findings(
+                duration=self.duration,
+                face_spans=whole,
+                speech_spans=whole,
+                reason=None,
+                warnings=(),
+            ),
+        )
+
+
+def forge(
+    take: Take, method: ForgeMethod, donor: Signal, rng: np.random.Generator
+) -> tuple[Take, Label]:
+    """Fake a take, all of it or, for a `_word` method, the length of a word. `dub` uses `donor`."""
+    kind, word = method.removesuffix("_word"), method.endswith("_word")
+    span = _word(take.audio, rng) if word else (-1.0, take.duration + 1)
+    label = Label(True, kind in FACE_METHODS, kind == "vocoder", (span,) if word else ())
+    if kind == "vocoder":
+        return _splice(take, resynthesise(take.audio, rng), span), label
+    if kind == "dub":
+        # A word is replaced by speech, not by one of the donor's pauses.
+        start = round((_word(donor, rng)[0] - span[0]) * SAMPLE_RATE) if word else 0
+        return _splice(
+            take, donor.take(start + np.arange(len(take.audio)), mode="wrap"), span
+        ), label
+
+    seed, videos = rng.integers(2**62), {}
+    for view, video in take.videos.items():
+        altered = FACE_METHODS[kind](video, view.region, np.random.default_rng(seed))
+        weights = _fade((np.arange(len(video)) + 0.5) / view.fps, span)
+        for i in np.flatnonzero(weights < 1):
+            altered[i] = mix(video[i], altered[i], np.full(video.shape[1:3], weights[i]))
+        videos[view] = altered
+    return replace(take, videos=videos), label
+
+
+def real_twin(take: Take, rng: np.random.Generator) -> Take:
+    """The take with the joins that a fake has, and nothing else changed.
+
+    A word is replaced by itself a few milliseconds late, so that the waveform does not run on
+    smoothly across the joins here either.
+    """
+    return _splice(take, np.roll(take.audio, rng.integers(16, 80)), _word(take.audio, rng))
+
+
+def _word(audio: Signal, rng: np.random.Generator) -> Span:
+    """A span of a word's length, centred on speech."""
+    duration, length = len(audio) / SAMPLE_RATE, rng.uniform(*WORD_SECONDS)
+    energy = np.square(audio, dtype=np.float64).cumsum()
+    centre = np.searchsorted(energy, rng.uniform(0.05, 0.95) * energy[-1]) / SAMPLE_RATE
+    start = float(np.clip(centre - length / 2, 0.1, duration - length - 0.1))
+    return round(start, 3), round(start + length, 3)
+
+
+def _fade(times: NDArray[np.float64], span: Span) -> NDArray[np.float32]:
+    """1 within the span and 0 outside it, crossing one half at its ends."""
+    inside = np.minimum(times - span[0], span[1] - times)
+    return np.asarray((inside / FADE_SECONDS + 0.5).clip(0, 1), np.float32)
+
+
+def _splice(take: Take, new: Signal, span: Span) -> Take:
+    """Cross-fade to `new` for the span, at the loudness of what it replaces."""
+    weight = _fade(np.arange(len(new)) / SAMPLE_RATE, span)
+    gain = np.linalg.norm(weight * take.audio) / (np.linalg.norm(weight * new) + 1e-9)
+    audio = np.sqrt(1 - weight) * take.audio + np.sqrt(weight) * gain * new
+    return replace(take, audio=audio.astype(np.float32))

@@ -1,0 +1,34 @@
+"""Writing a video."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import av
+import numpy as np
+from numpy.typing import NDArray
+
+from liptell.clips.spec import SAMPLE_RATE
+
+FPS = 25
+
+
+def write_mp4(
+    path: Path,
+    frames: Sequence[NDArray[np.uint8]],
+    sound: NDArray[np.floating],
+    crf: int = 20,
+    audio_bit_rate: int = 64_000,
+) -> None:
+    """From (height, width, 3) RGB frames at `FPS`, and mono sound in -1..1."""
+    with av.open(f"file:{path}", "w", "mp4") as container:
+        # With its macroblock tree on, x264 gives other bytes each time on AVX-512 processors.
+        options = {"crf": str(crf), "preset": "veryfast", "mbtree": "0"}
+        video = container.add_stream("libx264", FPS, options)
+        video.height, video.width = frames[0].shape[:2]
+        video.thread_count = 1
+        audio = container.add_stream("aac", SAMPLE_RATE, layout="mono", bit_rate=audio_bit_rate)
+        for frame in frames:
+            container.mux(video.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
+        samples = av.AudioFrame.from_ndarray(sound[None].astype(np.float32), "fltp", "mono")
+        samples.sample_rate, samples.pts = SAMPLE_RATE, 0
+        container.mux([*video.encode(), *audio.encode(samples), *audio.encode(None)])

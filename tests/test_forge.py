@@ -1,0 +1,113 @@
+from typing import get_args
+
+import av
+import numpy as np
+import pandas as pd
+import pytest
+from samples import write_video
+
+from liptell.clips.spec import SAMPLE_RATE, ClipSpec, View
+from liptell.core.settings import ForgeMethod, ForgeSettings
+from liptell.datasets.demo.videos import perform
+from liptell.datasets.labels import labels
+from liptell.forge.augment import Forger
+from liptell.forge.takes import Take, forge, real_twin
+from liptell.forge.videos import forge_videos
+from liptell.media.read import read_clip
+
+FACE, MOUTH = View(fps=25, size=96), View(fps=12.5, size=48, region="mouth")
+DONOR = perform(0, 1, "")[1].astype(np.float32)
+
+
+@pytest.fixture(scope="module")
+def clip(talking):
+    return read_clip(talking, ClipSpec(views=(FACE, MOUTH), jpeg_quality=None))
+
+
+@pytest.fixture(scope="module")
+def take(clip):
+    return Take.cut(clip, 2.0, np.random.default_rng(0))
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("method", get_args(ForgeMethod))
+def test_a_fake_differs_only_in_the_stream_and_at_the_time_that_its_label_says(take, method, seed):
+    made, label = forge(take, method, DONOR, np.random.default_rng(seed))
+    assert label.mismatched == method.startswith("dub")
+    assert len(label.segments) == method.endswith("_word")
+    changes = [((made.audio != take.audio).nonzero()[0] / SAMPLE_RATE, not label.video)]
+    for view in (FACE, MOUTH):
+        differs = (made.videos[view] != take.videos[view]).any((1, 2, 3))
+        changes.append(((differs.nonzero()[0] + 0.5) / view.fps, label.video))
+    ((start, end),) = label.segments or [(0, 2)]
+    assert 0.199 <= end - start <= (0.701 if label.segments else 2)
+    for times, altered in changes:
+        assert (len(times) > 0) == altered
+        if altered:
+            assert (times.min(), times.max()) == pytest.approx((start, end), abs=0.07)
+    assert made.audio.std() == pytest.approx(take.audio.std(), rel=0.1)
+
+
+def test_a_regenerated_mouth_leaves_the_eyes_alone(take):
+    made, _ = forge(take, "mouth", DONOR, np.random.default_rng(0))
+    difference = np.abs(made.videos[FACE].astype(int) - take.videos[FACE])
+    assert difference[:, :30].max() == 0
+    assert difference[:, 60:85, 30:66].mean() > 1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_resynthesised_speech_keeps_its_rhythm_but_not_its_waveform(take, seed):
+    made, _ = forge(take, "vocoder", DONOR, np.random.default_rng(seed))
+    envelopes = [np.abs(each.audio).reshape(-1, 640).mean(1) for each in (take, made)]
+    assert np.corrcoef(*envelopes)[0, 1] > 0.9
+    assert abs(np.corrcoef(take.audio, made.audio)[0, 1]) < 0.5
+
+
+def test_joins_are_faded_and_real_twins_have_them_too():
+    flat = Take({}, np.full(32000, 0.1, np.float32))
+    made, _ = forge(flat, "dub_word", -flat.audio, np.random.default_rng(0))
+    assert made.audio.min() == pytest.approx(-0.1, abs=0.01)
+    assert np.abs(np.diff(made.audio)).max() < 0.01
+    spoken = Take({}, DONOR)
+    changed = (real_twin(spoken, np.random.default_rng(0)).audio != DONOR).sum() / SAMPLE_RATE
+    assert 0.2 <= changed <= 0.75
+
+
+def test_forging_as_augmentation_gives_clips_that_can_be_trained_on(clip):
+    forger, rng = Forger(("mouth_word",), 90), np.random.default_rng(0)
+    (twin, real), (fake, label) = (forger(clip, clip, wanted, rng) for wanted in (False, True))
+    assert (real.fake, label.video, len(label.segments)) == (False, True, 1)
+    for made in (twin, fake):
+        assert made.frames[MOUTH].decode([0, 28]).shape == (2, 48, 48, 3)
+        assert made.findings.spans == [pytest.approx((0, 2.4), abs=0.02)]
+
+
+def container_facts(path):
+    with av.open(str(path)) as container:
+        video, audio = container.streams
+        return video.name, video.width, video.frames, audio.name, audio.rate, audio.duration
+
+
+def test_forged_files_keep_their_split_and_cannot_be_told_by_their_container(tmp_path):
+    paths = [str(write_video(tmp_path / f"{i}.mp4", *perform(i, 0, ""))) for i in range(4)]
+    table = pd.DataFrame(
+        {
+            "path": [*paths, str(tmp_path / "missing.mp4")],
+            "label": "real",
+            "source": "",
+            "speaker": list("abcde"),
+            "split": ["train", "train", "test", "test", "val"],
+        }
+    )
+    settings = ForgeSettings(
+        methods=["dub", "mouth_word"], fakes_per_video=2, max_originals=9, max_seconds=2
+    )
+    made = forge_videos(table, tmp_path / "out", settings, seed=0)
+    assert [label.fake for label in labels(made)] == [False, True, True] * 4
+    for column in ("original", "donor"):
+        assert list(made[column].map(table.set_index("path")["split"])) == list(made["split"])
+    assert (made["donor"] != made["original"]).sum() == 4
+    assert len({container_facts(tmp_path / "out" / name) for name in made["path"]}) == 1
+    again = forge_videos(table, tmp_path / "again", settings, seed=0)
+    for name in again["path"]:
+        assert (tmp_path / "again" / name).read_bytes() == (tmp_path / "out" / name).read_bytes()
