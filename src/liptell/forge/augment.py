@@ -7,6 +7,7 @@ import numpy as np
 from liptell.clips.clip import Clip
 from liptell.clips.label import Label
 from liptell.core.settings import ForgeMethod
+from liptell.forge.channel import through_channel
 from liptell.forge.takes import Take, forge, real_twin, usable_span
 
 MAX_SECONDS = 4.0
@@ -24,8 +25,9 @@ class Forger:
         if not (usable_span(real) and usable_span(donor)):
             return None
         take = Take.cut(real, MAX_SECONDS, rng)
-        if not fake:
-            return real_twin(take, rng).as_clip(self.jpeg_quality), Label(False)
-        voice = Take.cut(Clip({}, donor.audio, donor.findings), MAX_SECONDS, rng).audio
-        made, label = forge(take, self.methods[rng.integers(len(self.methods))], voice, rng)
-        return made.as_clip(self.jpeg_quality), label
+        if fake:
+            voice = Take.cut(Clip({}, donor.audio, donor.findings), MAX_SECONDS, rng).audio
+            made, label = forge(take, self.methods[rng.integers(len(self.methods))], voice, rng)
+        else:
+            made, label = real_twin(take, rng), Label(False)
+        return through_channel(made, int(rng.integers(2**62))).as_clip(self.jpeg_quality), label

@@ -23,11 +23,9 @@ def regenerate_mouth(video: Video, region: Region, rng: np.random.Generator) -> 
     codes, sharpen, tint = int(rng.integers(4, 16)), rng.uniform(0, 0.8), rng.normal(0, 2, 3)
 
     # A linear autoencoder of this clip's own mouth, which keeps its few strongest movements.
-    inputs = np.array([_resize(frame, small) for frame in video], np.float32).reshape(
-        len(video), -1
-    )
+    inputs = np.array([resize(frame, small) for frame in video], np.float32).reshape(len(video), -1)
     mean = inputs.mean(0)
-    weighted = (inputs - mean) * _resize(mask, small).repeat(3)
+    weighted = (inputs - mean) * resize(mask, small).repeat(3)
     strongest = np.linalg.eigh(weighted @ weighted.T)[1][:, -codes:]
     outputs = mean + strongest @ (strongest.T @ (inputs - mean))
 
@@ -38,7 +36,7 @@ def regenerate_mouth(video: Video, region: Region, rng: np.random.Generator) -> 
             + sharpen * (output - cv2.GaussianBlur(output, (0, 0), 1))
             + tint.astype(np.float32)
         )
-        drawn.append(mix(frame, _resize(sharp, size), mask))
+        drawn.append(mix(frame, resize(sharp, size), mask))
     return np.array(drawn)
 
 
@@ -56,7 +54,7 @@ def self_blend(video: Video, region: Region, rng: np.random.Generator) -> Video:
     for frame in video:
         move = cv2.getRotationMatrix2D((size / 2, size / 2), 0, zoom)
         move[:, 2] += (shift + rng.normal(0, shake, 2)) * size / side
-        copy = _resize(_resize(frame, small), size)
+        copy = resize(resize(frame, small), size)
         copy = cv2.warpAffine(copy, move, (size, size), borderMode=cv2.BORDER_REPLICATE)
         blended.append(mix(frame, copy * gain + tint, mask))
     return np.array(blended)
@@ -79,7 +77,7 @@ def _oval(
     return np.asarray(((1 - reach) / rng.uniform(0.1, 0.35) + 0.5).clip(0, 1), np.float32)
 
 
-def _resize(image: NDArray[Any], size: int) -> NDArray[Any]:
+def resize(image: NDArray[Any], size: int) -> NDArray[Any]:
     smaller = size < len(image)
     return cv2.resize(
         image, (size, size), interpolation=cv2.INTER_AREA if smaller else cv2.INTER_CUBIC

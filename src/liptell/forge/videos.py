@@ -16,6 +16,7 @@ from liptell.core.errors import MediaError
 from liptell.core.progress import console, track
 from liptell.core.settings import ForgeMethod, ForgeSettings
 from liptell.datasets.manifest import FORGE_SOURCE, OPTIONAL, REQUIRED
+from liptell.forge.channel import through_channel
 from liptell.forge.takes import Take, forge, real_twin, usable_span
 from liptell.media.encode import FPS, write_mp4
 from liptell.media.pool import ReaderPool
@@ -92,7 +93,7 @@ def _forge_one(folder: Path, home: Path, max_seconds: float, job: Job) -> list[d
 
     rows: list[dict[str, str]] = []
     for first in range(0, len(job.methods), FAKES_A_TWIN):
-        # A twin and its fakes share their cut, their level and their encoding.
+        # A twin and its fakes share their cut, their channel, their level and their encoding.
         take = Take.cut(clip, max_seconds, rng)
         peak, crf, bit_rate = (
             rng.uniform(0.3, 0.9),
@@ -100,9 +101,11 @@ def _forge_one(folder: Path, home: Path, max_seconds: float, job: Job) -> list[d
             8000 * int(rng.integers(4, 11)),
         )
         other_audio = np.roll(take.audio, len(take.audio) // 2) if voice is None else voice
-        for method, made, label in _versions(
+        channel = int(rng.integers(2**62))
+        for method, clean, label in _versions(
             take, job.methods[first : first + FAKES_A_TWIN], other_audio, rng
         ):
+            made = through_channel(clean, channel)
             name = hashlib.sha256(f"{job.seed}/{len(rows)}".encode()).hexdigest()[:16] + ".mp4"
             sound = made.audio * peak / max(np.abs(made.audio).max(), 1e-6)
             write_mp4(folder / name, list(made.videos[HEAD]), sound, crf, bit_rate)

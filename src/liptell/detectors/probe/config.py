@@ -38,8 +38,9 @@ class Encoders(Record):
 
 
 class Heads(Record):
-    dropout: float = Field(default=0.3, ge=0, lt=1)
-    ridge: NonNegativeFloat = 1e-3
+    dropout: float = Field(default=0.1, ge=0, lt=1)
+    ridge: NonNegativeFloat = 0.06
+    """The weight of the linear probes' squared coefficients in the loss."""
 
 
 class Config(FamilyConfig):

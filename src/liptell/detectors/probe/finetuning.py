@@ -31,7 +31,7 @@ def one_window(
     example = {stream: clip.features[feature_name(stream)][window.numbers] for stream in STREAMS}
     facts = {
         "targets": label.targets(window.times),
-        "in_sync": ~label.fake_at(window.times),
+        "genuine": ~label.fake_at(window.times),
         "numbers": window.numbers,
     }
     return {name: array[None] for name, array in (example | facts).items()}
@@ -59,19 +59,21 @@ class Finetuning(FinetuningPhase):
         video, audio = (
             network.heads[stream](x) for stream, x in zip(STREAMS, projected, strict=True)
         )
-        # The linear probes have to stand alone: a wholly fake video has no change to find.
-        linear, whole = (
-            stream_loss(v, a, batch["targets"]) for v, a in zip(video, audio, strict=True)
-        )
-        weights = torch.cat([network.projection(stream).judge.weight for stream in STREAMS], dim=1)
-        sync = self._sync_loss(*network.sync.embed(*projected), batch["in_sync"], batch["numbers"])
+        # A linear probe learns from a window's fake or genuine frames taken together: what they
+        # share carries over to other videos better than what any one of them shows.
+        alike = (batch["genuine"][:, :, None] == batch["genuine"][:, None]).float()
+        pooled = [(alike * x[0][:, None]).sum(-1) / alike.sum(-1) for x in (video, audio)]
+        linear = stream_loss(pooled[0], pooled[1], batch["targets"])
+        whole = stream_loss(video[1], audio[1], batch["targets"])
+        weights = torch.cat([network.projection(stream).judge.weight[0] for stream in STREAMS])
+        sync = self._sync_loss(*network.sync.embed(*projected), batch["genuine"], batch["numbers"])
         return {
             "streams": whole,
             "sync": sync,
-            "loss": (linear + whole) / 2 + self.ridge * weights.square().sum() + sync,
+            "loss": linear + whole + self.ridge * weights.square().sum() + sync,
         }
 
-    def _sync_loss(self, v: Tensor, a: Tensor, in_sync: Tensor, numbers: Tensor) -> Tensor:
+    def _sync_loss(self, v: Tensor, a: Tensor, genuine: Tensor, numbers: Tensor) -> Tensor:
         """A genuine frame should match its own sound, and no other moment's of the same video."""
         with torch.autocast(v.device.type, enabled=False):
             matches = (v.mT @ a / SYNC_TEMPERATURE).exp()
@@ -81,7 +83,7 @@ class Finetuning(FinetuningPhase):
                 self.network.sync(v.detach(), x.detach()) for x in (a, a.roll(a.shape[-1] // 3, -1))
             )
             losses = surprise + (functional.softplus(right) + functional.softplus(-wrong)) / 2
-        return (losses * in_sync).sum() / in_sync.sum().clamp(min=1)
+        return (losses * genuine).sum() / genuine.sum().clamp(min=1)
 
     def parameter_groups(self) -> list[list[torch.nn.Parameter]]:
         named = list(self.named_parameters())

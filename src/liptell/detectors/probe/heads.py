@@ -33,6 +33,7 @@ class Projection(nn.Module):
         self.register_buffer("scale", torch.ones(inputs))
         self.dropout = nn.Dropout(dropout)
         self.judge = nn.Linear(judged, CHANNELS)
+        nn.init.zeros_(self.judge.weight[0])  # the linear probe
         self.sync = nn.Linear(inputs, SYNC_CHANNELS, bias=False)
 
     def standardise(self, vectors: Tensor) -> None:
@@ -44,7 +45,9 @@ class Projection(nn.Module):
         """From (batch, frames, inputs), the channels to judge and then those to synchronise."""
         kept = self.dropout(self.scale.expand(len(vectors), 1, -1))  # the same for every frame
         x = vectors.float().sub_(self.mean).mul_(kept)
-        return torch.cat([self.judge(x[..., : self.judge.in_features]), self.sync(x)], -1).float().mT
+        return (
+            torch.cat([self.judge(x[..., : self.judge.in_features]), self.sync(x)], -1).float().mT
+        )
 
 
 def _temporal(inputs: int, outputs: int, frames: int) -> nn.Conv1d:
@@ -57,13 +60,14 @@ class StreamHead(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.change = nn.Sequential(
-            _temporal(CHANNELS - 1, CHANNELS, 3), nn.GELU(), _temporal(CHANNELS, 1, 3)
+            _temporal(CHANNELS, CHANNELS, 3), nn.GELU(), _temporal(CHANNELS, 1, 3)
         )
 
     def forward(self, projected: Tensor) -> tuple[Tensor, Tensor]:
         """Two (batch, frames) logits of fake: the linear probe's alone, and the whole head's."""
         linear = moving_mean(projected[:, :1], 3)[:, 0]
-        return linear, linear + self.change(departure(projected[:, 1:CHANNELS]))[:, 0]
+        own = torch.cat([projected[:, :1].detach(), projected[:, 1:CHANNELS]], dim=1)
+        return linear, linear.detach() + self.change(departure(own))[:, 0]
 
 
 class SyncHead(nn.Module):

@@ -27,8 +27,9 @@ families: # each is trained; validation picks one, or their fusion
     input: {fps: 25, frames: 16, size: 48, region: mouth, mels: 64, audio_steps: 128}
     backbone: {width: 128, depth: 2, heads: 4, pixels: motion}
     pretrain: # null skips it
-      epochs: 200
+      epochs: 60
       max_steps: 1500
+      validations: 5
       batch_size: 16
       learning_rate: 1.0e-3
       decoder: {width: 64, depth: 1, heads: 2}
@@ -37,8 +38,9 @@ families: # each is trained; validation picks one, or their fusion
       contrastive_weight: 1.0
     classifier: {features: both, reduction: mlp, agreement: true}
     finetune:
-      epochs: 150
+      epochs: 20
       max_steps: 1500
+      validations: 4
       batch_size: 32
       learning_rate: 5.0e-4
   x3a:
@@ -46,11 +48,11 @@ families: # each is trained; validation picks one, or their fusion
     backbone: {video: tiny, audio: tiny}
     pretrain: null
     finetune:
-      epochs: 30
+      epochs: 10
       max_steps: 1000
       batch_size: 16
       learning_rate: 3.0e-3
-      validations: 5
+      validations: 4
   probe:
     input: {fps: 12.5, size: 112, region: mouth}
     backbone: # downloaded on first use; `weights: {path: DIR}` loads from a folder instead
@@ -65,7 +67,7 @@ families: # each is trained; validation picks one, or their fusion
         width: 768
     pretrain: null
     finetune:
-      epochs: 30
+      epochs: 15
       max_steps: 1000
       batch_size: 32
       learning_rate: 1.0e-3
