@@ -53,7 +53,7 @@ def probe_config(folder):
 
 
 def scrambled(module):
-    """In eval mode, with no weight or statistic left at 0 or 1, where a wrong mapping would hide."""
+    """In eval mode, with no weight or statistic left at 0 or 1, to hide a wrong mapping."""
     for name, tensor in module.state_dict().items():
         if tensor.is_floating_point():
             tensor += 0.05 * (torch.rand_like if "running_var" in name else torch.randn_like)(
@@ -139,7 +139,7 @@ def write_model(folder, cut=0.0, families=("avff",), demo=False):
     save_file(networks.state_dict(), folder / WEIGHTS)
     ModelCard(
         members=[
-            Member(family=f, config=c.model_dump(), share=1 / len(configs))
+            Member(family=f, config=c.model_dump(), share=1 / len(configs), typical_real=-1)
             for f, c in configs.items()
         ],
         clip_spec=ClipSpec(

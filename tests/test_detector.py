@@ -77,6 +77,14 @@ def test_a_muted_microphone_is_no_evidence_of_a_fake(tmp_path):
     assert (verdict.label, verdict.reason) == ("inconclusive", "no_speech")
 
 
+def test_a_joint_model_does_not_call_real_a_face_that_is_mostly_silent(tmp_path):
+    frames, sound = perform(0, 0, "")
+    hush = np.random.default_rng(0).normal(0, 0.001, 3 * len(sound))
+    path = write_video(tmp_path / "v.mp4", frames * 4, np.concatenate([sound, hush]))
+    verdict = liptell.load(write_model(tmp_path / "m", SURE_REAL)).predict(path)
+    assert (verdict.label, verdict.reason) == ("inconclusive", "no_speech")
+
+
 def test_scoring_twice_gives_one_score_since_dropout_is_off(tmp_path, talking):
     detector = liptell.load(write_model(tmp_path / "m"))
     assert detector.predict(talking) == detector.predict(talking)

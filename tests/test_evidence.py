@@ -5,7 +5,7 @@ import pytest
 import torch
 from scipy.special import expit
 
-from liptell.bundle import Calibration
+from liptell.bundle import Calibration, Member
 from liptell.clips.label import Label
 from liptell.family.evidence import RATE, Evidence, Trace, any_of, scan, spread, trace
 from liptell.family.losses import stream_loss
@@ -74,9 +74,12 @@ def test_a_short_fake_in_a_long_video_is_found_where_the_mean_misses_it():
     assert trace(spans, logits, 120, "scan").logit > 3
 
 
-def test_a_long_real_video_is_no_likelier_to_be_called_fake():
+@pytest.mark.parametrize("deviation", [1, 3, 8])
+def test_a_long_real_video_is_no_likelier_to_be_called_fake(deviation):
     rng = np.random.default_rng(0)
-    short, long = ([scan(rng.normal(-4, 1.2, n).repeat(10)) for _ in range(300)] for n in (8, 1500))
+    short, long = (
+        [scan(rng.normal(-4, deviation, n).repeat(10)) for _ in range(300)] for n in (8, 1500)
+    )
     assert np.mean(np.array(long) > np.quantile(short, 0.9)) < 0.1
 
 
@@ -101,9 +104,13 @@ def test_a_faint_blip_is_a_segment_only_if_there_is_nothing_else():
     ] == [5]
 
 
-def test_fusion_weighs_the_members_that_could_examine_the_clip():
+def test_in_a_fusion_a_member_that_saw_nothing_counts_as_it_does_for_a_real_video():
+    members = [
+        Member(family="f", config={}, share=share, typical_real=-5) for share in (0.3, 0.1, 0.6)
+    ]
     joint, streams = evidence(both=np.array([2.0, NAN])), evidence(video=np.array([-2.0, -2.0]))
-    fused = fuse([joint, streams, None], [0.3, 0.1, 0.6])
-    assert fused.logit == pytest.approx(1)
+    fused = fuse([joint, streams, None], members)
+    assert fused.logit == pytest.approx(0.6 - 0.2 - 3)
+    assert list(fused.traces) == ["video"]
     np.testing.assert_allclose(fused.traces["video"].timeline, [1, -2])
-    assert fuse([None], [1]) is None
+    assert fuse([None], members[:1]) is None

@@ -11,7 +11,7 @@ from liptell.core.settings import ForgeMethod, ForgeSettings
 from liptell.datasets.demo.videos import perform
 from liptell.datasets.labels import labels
 from liptell.forge.augment import Forger
-from liptell.forge.takes import Take, forge, real_twin
+from liptell.forge.takes import Take, forge, looped, with_joins
 from liptell.forge.videos import forge_videos
 from liptell.media.read import read_clip
 
@@ -63,14 +63,21 @@ def test_resynthesised_speech_keeps_its_rhythm_but_not_its_waveform(take, seed):
     assert abs(np.corrcoef(take.audio, made.audio)[0, 1]) < 0.5
 
 
-def test_joins_are_faded_and_real_twins_have_them_too():
+def test_joins_are_faded():
     flat = Take({}, np.full(32000, 0.1, np.float32))
     made, _ = forge(flat, "dub_word", -flat.audio, np.random.default_rng(0))
     assert made.audio.min() == pytest.approx(-0.1, abs=0.01)
     assert np.abs(np.diff(made.audio)).max() < 0.01
-    spoken = Take({}, DONOR)
-    changed = (real_twin(spoken, np.random.default_rng(0)).audio != DONOR).sum() / SAMPLE_RATE
-    assert 0.2 <= changed <= 0.75
+    assert (
+        np.abs(np.diff(looped(np.linspace(-1, 1, 8000, dtype=np.float32), 100, 30000))).max() < 0.05
+    )
+
+
+@pytest.mark.parametrize("method", [None, "mouth", "blend_word", "vocoder_word", "dub_word"])
+def test_a_twin_and_its_fakes_all_have_one_word_joined_in(take, method):
+    made, label = with_joins(take, method, DONOR, np.random.default_rng(0))
+    assert label.fake == bool(method)
+    assert 0.2 <= (made.audio != take.audio).sum() / SAMPLE_RATE <= 0.75
 
 
 def test_forging_as_augmentation_gives_clips_that_can_be_trained_on(clip):

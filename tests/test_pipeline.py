@@ -125,7 +125,7 @@ def test_with_real_videos_only_it_trains_on_forged_ones_and_says_so(copy):
     params.write_text(re.sub(r"  avff:.*?  x3a:", "  x3a:", params.read_text(), flags=re.S))
     call("dvc", "repro", cwd=copy)
     evaluation = json.loads((copy / "reports/evaluation.json").read_text())
-    assert evaluation["forged"] > evaluation["overall"]["fake"] > 0
+    assert evaluation["forged"] == evaluation["overall"]["fake"] + evaluation["overall"]["real"] > 0
 
 
 def test_crossval_gives_each_family_an_interval(copy):

@@ -37,6 +37,8 @@ class Member(Record):
     config: dict[str, Any]
     share: float
     """Of the model's logit. A model of one family has one member, with all of it."""
+    typical_real: float
+    """Its median logit for real validation videos, which stands in when it can examine nothing."""
 
 
 class ModelCard(Record):

@@ -50,7 +50,8 @@ def show_figures(evaluation: dict[str, Any]) -> None:
         )
     if placed := evaluation["localisation"]:
         console.print(
-            f"Localisation: AP@0.5 {placed['ap_50']:.3f}, AP@0.75 {placed['ap_75']:.3f}, AR@10 {placed['ar_10']:.3f}"
+            f"Localisation: AP@0.5 {placed['ap_50']:.3f}, AP@0.75 {placed['ap_75']:.3f}, "
+            f"AR@10 {placed['ar_10']:.3f}"
         )
     if forged := evaluation["forged"]:
         console.print(f"{forged} of them are FORGED, which says little about fakes made otherwise.")

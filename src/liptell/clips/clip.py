@@ -14,6 +14,8 @@ from liptell.core.schema import Record
 
 MIN_SECONDS = 0.5
 """The shortest stretch that is worth examining."""
+MIN_COVERAGE = 0.5
+"""The share of a video that must have been examined before it can be called real."""
 
 Span = tuple[float, float]
 Reason = Literal["damaged", "no_video", "no_audio", "too_short", "no_face", "no_speech"]
@@ -23,7 +25,7 @@ REASONS: dict[Reason, str] = {
     "no_audio": "there is no sound",
     "too_short": f"it is shorter than {MIN_SECONDS} s",
     "no_face": "no face is in view for most of it",
-    "no_speech": "no speech is heard with the face, or most of it has no sound",
+    "no_speech": "too little speech is heard with the face",
 }
 
 

@@ -1,7 +1,7 @@
 """What a network finds in a clip, and how findings over time become one logit."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,13 +14,14 @@ from liptell.family.config import Aggregation
 RATE = 25
 """Steps of a timeline a second."""
 SHORTEST_STEPS = 5
+CALIBRATED_DEVIATION = 2.0
 
 Modality = Literal["video", "audio", "both"]
 Timeline = NDArray[np.float64]
 """A logit of fake for each step of a clip; NaN where nothing was examined."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Trace:
     """One output of a network, for the clip and over time."""
 
@@ -28,7 +29,7 @@ class Trace:
     timeline: Timeline
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Evidence:
     """Uncalibrated logits of fake."""
 
@@ -62,17 +63,26 @@ def scan(timeline: Timeline) -> float:
     """
     logits = timeline[~np.isnan(timeline)]
     sums = np.concatenate([[0], logits.cumsum()])
+    price = price_of_looking(timeline)
     best, length = float(logits.mean()), SHORTEST_STEPS
     while length < len(logits):
         highest = float((sums[length:] - sums[:-length]).max()) / length
-        best = max(best, highest - price_of_looking(length, len(logits)))
+        best = max(best, highest - price(length))
         length *= 2
     return best
 
 
-def price_of_looking(length: int, total: int) -> float:
-    """A fake of `length` steps has about `total / length` places to be, each that much less likely."""
-    return math.log(total / length)
+def price_of_looking(timeline: Timeline) -> Callable[[int], float]:
+    """What a stretch of so many steps pays: the log of the number of places that it could be.
+
+    That is the right price for calibrated logits. An overconfident network's swing further, and
+    their highest grows faster with length, so the price rises with their spread over the clip.
+    """
+    logits = timeline[~np.isnan(timeline)]
+    deviation = 1.4826 * float(
+        np.median(np.abs(logits - np.median(logits)))
+    )  # robust to a short fake
+    return lambda length: max(1, deviation / CALIBRATED_DEVIATION) * math.log(len(logits) / length)
 
 
 def any_of(logits: Iterable[float]) -> float:

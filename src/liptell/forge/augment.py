@@ -8,7 +8,7 @@ from liptell.clips.clip import Clip
 from liptell.clips.label import Label
 from liptell.core.settings import ForgeMethod
 from liptell.forge.channel import through_channel
-from liptell.forge.takes import Take, forge, real_twin, usable_span
+from liptell.forge.takes import Take, looped, usable_span, with_joins
 
 MAX_SECONDS = 4.0
 
@@ -25,9 +25,9 @@ class Forger:
         if not (usable_span(real) and usable_span(donor)):
             return None
         take = Take.cut(real, MAX_SECONDS, rng)
-        if fake:
-            voice = Take.cut(Clip({}, donor.audio, donor.findings), MAX_SECONDS, rng).audio
-            made, label = forge(take, self.methods[rng.integers(len(self.methods))], voice, rng)
-        else:
-            made, label = real_twin(take, rng), Label(False)
+        voice = Take.cut(Clip({}, donor.audio, donor.findings), MAX_SECONDS, rng).audio
+        # From its middle, in case the donor is a copy of the same recording.
+        voice = looped(voice, len(voice) // 2, len(voice))
+        method = self.methods[rng.integers(len(self.methods))] if fake else None
+        made, label = with_joins(take, method, voice, rng)
         return through_channel(made, int(rng.integers(2**62))).as_clip(self.jpeg_quality), label

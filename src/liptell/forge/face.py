@@ -16,7 +16,7 @@ Image = NDArray[np.float32]
 
 
 def regenerate_mouth(video: Video, region: Region, rng: np.random.Generator) -> Video:
-    """Redraw the lower face as a lip-sync network does: small, from few numbers, and pasted back."""
+    """Redraw the lower face as a lip-sync network does: small and from few numbers."""
     size, side = video.shape[1], FRAMING[region].side
     mask = _oval(size, region, rng.uniform(0.2, 0.27), rng.uniform([0.28, 0.22], [0.42, 0.32]), rng)
     small = min(max(round(side * rng.uniform(40, 110)), 8), size)

@@ -87,9 +87,7 @@ def forge(
     if kind == "dub":
         # A word is replaced by speech, not by one of the donor's pauses.
         start = round((_word(donor, rng)[0] - span[0]) * SAMPLE_RATE) if word else 0
-        return _splice(
-            take, donor.take(start + np.arange(len(take.audio)), mode="wrap"), span
-        ), label
+        return _splice(take, looped(donor, start, len(take.audio)), span), label
 
     seed, videos = rng.integers(2**62), {}
     for view, video in take.videos.items():
@@ -101,12 +99,25 @@ def forge(
     return replace(take, videos=videos), label
 
 
-def real_twin(take: Take, rng: np.random.Generator) -> Take:
-    """The take with the joins that a fake has, and nothing else changed.
+def with_joins(
+    take: Take, method: ForgeMethod | None, donor: Signal, rng: np.random.Generator
+) -> tuple[Take, Label]:
+    """A fake or, with no method, its real twin. Either way a word is joined into its sound."""
+    made, label = forge(take, method, donor, rng) if method else (take, Label(False))
+    return made if label.segments and not label.video else _rejoined(made, rng), label
 
-    A word is replaced by itself a few milliseconds late, so that the waveform does not run on
-    smoothly across the joins here either.
-    """
+
+def looped(audio: Signal, start: int, length: int) -> Signal:
+    """`length` samples from `start`, fading from the end back into the beginning as needed."""
+    fade = round(FADE_SECONDS * SAMPLE_RATE)
+    weight = np.linspace(0, 1, fade, dtype=np.float32)
+    loop = audio[:-fade].copy()
+    loop[:fade] = np.sqrt(weight) * audio[:fade] + np.sqrt(1 - weight) * audio[-fade:]
+    return loop.take(start + np.arange(length), mode="wrap")
+
+
+def _rejoined(take: Take, rng: np.random.Generator) -> Take:
+    """A word replaced by itself a few milliseconds late: joins, and nothing else changed."""
     return _splice(take, np.roll(take.audio, rng.integers(16, 80)), _word(take.audio, rng))
 
 

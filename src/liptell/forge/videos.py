@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -10,14 +9,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from liptell.clips.label import Label
 from liptell.clips.spec import ClipSpec, View
 from liptell.core.errors import MediaError
 from liptell.core.progress import console, track
 from liptell.core.settings import ForgeMethod, ForgeSettings
 from liptell.datasets.manifest import FORGE_SOURCE, OPTIONAL, REQUIRED
 from liptell.forge.channel import through_channel
-from liptell.forge.takes import Take, forge, real_twin, usable_span
+from liptell.forge.takes import Take, looped, usable_span, with_joins
 from liptell.media.encode import FPS, write_mp4
 from liptell.media.pool import ReaderPool
 from liptell.media.read import read_clip
@@ -75,7 +73,7 @@ def forge_videos(
                 rows += [row | kept for row in made]
     if skipped:
         console.print(
-            f"{skipped} of {len(jobs)} real videos were unreadable, or too short or faceless to forge."
+            f"{skipped} of {len(jobs)} real videos lack 1.2 s of a speaking face to forge from."
         )
     return pd.DataFrame(rows, columns=[*REQUIRED, *OPTIONAL, "original", "donor"], dtype=str)
 
@@ -95,19 +93,17 @@ def _forge_one(folder: Path, home: Path, max_seconds: float, job: Job) -> list[d
     for first in range(0, len(job.methods), FAKES_A_TWIN):
         # A twin and its fakes share their cut, their channel, their level and their encoding.
         take = Take.cut(clip, max_seconds, rng)
-        peak, crf, bit_rate = (
-            rng.uniform(0.3, 0.9),
-            int(rng.integers(16, 29)),
-            8000 * int(rng.integers(4, 11)),
+        level = rng.uniform(0.02, 0.06)
+        crf, bit_rate = int(rng.integers(16, 29)), 8000 * int(rng.integers(4, 11))
+        other_audio = (
+            looped(take.audio, len(take.audio) // 2, len(take.audio)) if voice is None else voice
         )
-        other_audio = np.roll(take.audio, len(take.audio) // 2) if voice is None else voice
         channel = int(rng.integers(2**62))
-        for method, clean, label in _versions(
-            take, job.methods[first : first + FAKES_A_TWIN], other_audio, rng
-        ):
+        for method in (None, *job.methods[first : first + FAKES_A_TWIN]):
+            clean, label = with_joins(take, method, other_audio, rng)
             made = through_channel(clean, channel)
             name = hashlib.sha256(f"{job.seed}/{len(rows)}".encode()).hexdigest()[:16] + ".mp4"
-            sound = made.audio * peak / max(np.abs(made.audio).max(), 1e-6)
+            sound = (made.audio * level / (made.audio.std() + 1e-9)).clip(-1, 1)
             write_mp4(folder / name, list(made.videos[HEAD]), sound, crf, bit_rate)
             rows.append(
                 {
@@ -115,18 +111,10 @@ def _forge_one(folder: Path, home: Path, max_seconds: float, job: Job) -> list[d
                     "label": WORDS[label.fake],
                     "video_label": WORDS[bool(label.video)],
                     "audio_label": WORDS[bool(label.audio)],
-                    "method": method,
+                    "method": method or "",
                     "fake_segments": json.dumps(label.segments) if label.segments else "",
                     "original": job.original,
                     "donor": donor if label.mismatched else job.original,
                 }
             )
     return rows
-
-
-def _versions(
-    take: Take, methods: Sequence[ForgeMethod], donor: np.ndarray, rng: np.random.Generator
-) -> Iterator[tuple[str, Take, Label]]:
-    yield "", real_twin(take, rng), Label(False)
-    for method in methods:
-        yield method, *forge(take, method, donor, rng)

@@ -9,7 +9,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 
 from liptell.bundle import WEIGHTS, read_card
-from liptell.clips.clip import Clip
+from liptell.clips.clip import MIN_COVERAGE, Clip
 from liptell.core.errors import LiptellError, MediaError
 from liptell.family.evidence import RATE
 from liptell.inference.ensemble import Ensemble
@@ -59,10 +59,14 @@ class Detector:
         calibration, findings = self.card.calibration, clip.findings
         evidence = self._ensemble.examine(clip)
         fake = evidence is not None and evidence.logit >= calibration.cut
-        real = evidence is not None and not fake and findings.reason is None
         traces = evidence.traces if evidence else {}
         scores = {name: calibration.probability(trace.logit) for name, trace in traces.items()}
-        examined = np.isfinite([trace.timeline for trace in traces.values()]).any(0)
+        examined = np.isfinite([trace.timeline for trace in traces.values()]).any(0).sum() / RATE
+        # A model that needs both streams at once sees nothing of a long silence.
+        reason = findings.reason or (
+            "no_speech" if examined < MIN_COVERAGE * findings.duration else None
+        )
+        real = evidence is not None and not fake and reason is None
         return Verdict(
             path=name,
             label="fake" if fake else "real" if real else "inconclusive",
@@ -72,8 +76,8 @@ class Detector:
             audio_score=scores.get("audio"),
             segments=find_segments(evidence, calibration) if evidence and fake else [],
             duration=round(findings.duration, 3),
-            analysed=round(min(examined.sum() / RATE, findings.duration), 3),
-            reason=findings.reason,
+            analysed=round(min(examined, findings.duration), 3),
+            reason=reason,
             warnings=[*findings.warnings, *([DEMO_WARNING] if self.card.demo else [])],
             model=self.info,
         )

@@ -37,7 +37,7 @@ def examine(network: Network, clip: Clip) -> Evidence | None:
 class Ensemble:
     def __init__(self, members: Sequence[Member], weights: Mapping[str, Tensor]) -> None:
         """Each name in `weights` starts with its member's family and a dot."""
-        self._shares = [member.share for member in members]
+        self._members = members
         self._networks = []
         for member in members:
             own = {
@@ -49,23 +49,25 @@ class Ensemble:
             self._networks.append(build_network(member.family, config, own))
 
     def examine(self, clip: Clip) -> Evidence | None:
-        return fuse([examine(network, clip) for network in self._networks], self._shares)
+        return fuse([examine(network, clip) for network in self._networks], self._members)
 
 
-def fuse(opinions: Sequence[Evidence | None], shares: Sequence[float]) -> Evidence | None:
+def fuse(opinions: Sequence[Evidence | None], members: Sequence[Member]) -> Evidence | None:
     """The weighted mean of the logits. A member with one joint output lends it to each stream."""
-    given = [(each, share) for each, share in zip(opinions, shares, strict=True) if each]
+    pairs = list(zip(opinions, members, strict=True))
+    given = [(each, member.share) for each, member in pairs if each]
     if not given:
         return None
     traces: dict[Modality, Trace] = {}
-    for modality in sorted({modality for each, _ in given for modality in each.traces}):
+    # Alone in a trace of its own, such a member would propose segments whatever its share.
+    with_streams = [each for each, _ in given if set(each.traces) != {"both"}]
+    for modality in sorted(
+        {name for each in with_streams or [given[0][0]] for name in each.traces}
+    ):
         lent = [
             (found, share)
             for each, share in given
-            if (
-                found := each.traces.get(modality)
-                or (len(each.traces) == 1 and each.traces.get("both"))
-            )
+            if (found := each.traces.get(modality if each in with_streams else "both"))
         ]
         weights = [share for _, share in lent]
         timelines = np.ma.masked_invalid([found.timeline for found, _ in lent])
@@ -73,5 +75,7 @@ def fuse(opinions: Sequence[Evidence | None], shares: Sequence[float]) -> Eviden
             float(np.average([found.logit for found, _ in lent], weights=weights)),
             np.ma.filled(np.ma.average(timelines, 0, weights), np.nan),
         )
-    logit = np.average([each.logit for each, _ in given], weights=[share for _, share in given])
-    return Evidence(float(logit), traces)
+    logit = sum(
+        member.share * (each.logit if each else member.typical_real) for each, member in pairs
+    )
+    return Evidence(logit, traces)

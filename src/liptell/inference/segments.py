@@ -13,18 +13,16 @@ SAME_SEGMENT = 0.5
 
 
 def find_segments(evidence: Evidence, calibration: Calibration) -> list[Segment]:
-    """The stretches that would each make the video fake; failing any, the one that comes closest."""
+    """The stretches that would each make the video fake; failing any, the closest."""
     peak = max(float(np.nanmax(trace.timeline)) for trace in evidence.traces.values())
     # Networks learn where a fake begins and ends at a logit of zero, wherever the threshold is.
     level = min(max(calibration.cut, 0), peak - 1)
     found: list[Segment] = []
     for modality, trace in evidence.traces.items():
-        examined = int(np.isfinite(trace.timeline).sum())
+        price = price_of_looking(trace.timeline)
         for start, stop in _runs(trace.timeline, level):
             steps = trace.timeline[start:stop]
-            logit = float(np.nanmean(steps)) - price_of_looking(
-                int(np.isfinite(steps).sum()), examined
-            )
+            logit = float(np.nanmean(steps)) - price(int(np.isfinite(steps).sum()))
             score = calibration.probability(logit)
             found.append(
                 Segment(start=start / RATE, end=stop / RATE, score=score, modality=modality)

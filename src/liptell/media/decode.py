@@ -181,7 +181,7 @@ class Recording:
 
 
 def _tracks(container: InputContainer, kind: str) -> list[Stream]:
-    """The streams of a kind, with the one that a player would choose first. Cover art is not video."""
+    """The streams of a kind, first the one that a player would choose. Cover art is not video."""
     streams = [
         stream
         for stream in container.streams

@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from liptell.clips.clip import (
+    MIN_COVERAGE,
     MIN_SECONDS,
     Clip,
     Findings,
@@ -28,8 +29,6 @@ from liptell.media.speech import sound_spans, speech_spans
 from liptell.media.track import KEYS_PER_SECOND, REACH, Tracker
 from liptell.nn.device import best_device
 
-MIN_COVERAGE = 0.5
-"""The share of a video that must have been examined before it can be called real."""
 MAX_HELD_SECONDS = 1.0
 """A picture that stays on screen for longer is a stalled video, not a face to examine."""
 CLOCK_SLACK = 0.005
@@ -73,7 +72,7 @@ def _findings(recording: Recording, tracker: Tracker, audio: NDArray[np.int16]) 
     reason = next((reason for reason, applies in faults.items() if applies), None)
     cautions = {
         "Several faces are in view; only one at a time was examined.": tracker.saw_several_faces,
-        "The file has further video or audio tracks, which were not examined.": recording.has_other_tracks,
+        "Further video or audio tracks were not examined.": recording.has_other_tracks,
         f"For {whole - both:.1f} s there is no face or no sound.": not reason
         and whole - both > max(1, whole / 10),
     }

@@ -14,7 +14,9 @@ MAX_GAP_SECONDS = 0.5
 """Noise gates write digital silence between words. A longer gap is missing sound."""
 MAX_PAUSE_SECONDS = 1.5
 MARGIN_SECONDS = 0.3
+MIN_WORD_SECONDS = 0.15
 MIN_SPEECH_SECONDS = 0.3
+"""In the whole clip. One knock or cough is not speech."""
 MIN_SWING_DB = 6
 
 
@@ -30,7 +32,7 @@ def speech_spans(audio: NDArray[np.int16], sounds: list[Span]) -> list[Span]:
 
     This rules out hum, tones and steady noise. It does not tell speech from music.
     """
-    spans = []
+    spans, spoken = [], 0
     for start, end in sounds:
         blocks = _blocks(audio[round(start * SAMPLE_RATE) : round(end * SAMPLE_RATE)])
         if end - start < MIN_SPEECH_SECONDS:
@@ -41,7 +43,8 @@ def speech_spans(audio: NDArray[np.int16], sounds: list[Span]) -> list[Span]:
         for run in _runs(
             levels > np.percentile(levels[3:-3], 10) + MIN_SWING_DB, MAX_PAUSE_SECONDS
         ):
-            if len(run) * BLOCK_SECONDS >= MIN_SPEECH_SECONDS:
+            if len(run) * BLOCK_SECONDS >= MIN_WORD_SECONDS:
+                spoken += len(run)
                 first, last = _span(run)
                 spans.append(
                     (
@@ -49,7 +52,7 @@ def speech_spans(audio: NDArray[np.int16], sounds: list[Span]) -> list[Span]:
                         min(start + last + MARGIN_SECONDS, end),
                     )
                 )
-    return spans
+    return spans if spoken * BLOCK_SECONDS >= MIN_SPEECH_SECONDS else []
 
 
 def _runs(active: NDArray[np.bool_], max_gap: float) -> list[NDArray[np.intp]]:

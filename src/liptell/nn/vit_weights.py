@@ -14,13 +14,14 @@ IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 NAMES = {
     r"^(module|model)\.": "",
-    r"^(decoder|discriminator|classifier|head|fc_norm|encoder_to_decoder|enc_dec_proj)|mask_token": None,
+    r"^(decoder|discriminator|classifier|head)|mask_token": None,
+    r"^(encoder_to_decoder|enc_dec_proj)": None,
     r"^(videomae|audio_spectrogram_transformer|dinov2)\.": "",
     r"^encoder\.": "",
     r"^(embeddings\.patch_embeddings|patch_embedding|patch_embed)\.proj(ection)?\.": "embed.",
     r"^(embeddings\.position_embeddings|pos_embed|pos_embedding\.emb)$": "positions",
     r"^embeddings\.": "",
-    r"^layernorm\.": "norm.",
+    r"^(layernorm|fc_norm)\.": "norm.",
     r"^layer\.": "blocks.",
     r"\.(layernorm_before|norm1)\.": ".attention_norm.",
     r"\.(layernorm_after|norm2)\.": ".mlp_norm.",
@@ -34,7 +35,7 @@ NAMES = {
 
 
 def in_our_layout(published: Tensors) -> Tensors:
-    """Rename, join each block's query, key and value, and fold its layer scales into its weights."""
+    """Rename, join each block's query, key and value, and fold in its layer scales."""
     tensors = {name: tensor.float() for name, tensor in renamed(published, NAMES).items()}
     if "embed.weight" not in tensors:
         raise LiptellError("These weights have no patch embedding, so they are in no known layout.")

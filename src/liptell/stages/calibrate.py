@@ -31,7 +31,12 @@ def run(params: Params) -> None:
     seen = pd.read_parquet(layout.SPLITS, filters=[("split", "!=", "test")])
     card = ModelCard(
         members=[
-            Member(family=family, config=configs[family].model_dump(mode="json"), share=share)
+            Member(
+                family=family,
+                config=configs[family].model_dump(mode="json"),
+                share=share,
+                typical_real=float(np.median(logits[family][val["label"] == "real"])),
+            )
             for family, share in choice.shares.items()
         ],
         clip_spec=clip_spec(params, *(configs[family] for family in choice.shares)),

@@ -18,6 +18,7 @@ from liptell.metrics.intervals import Estimate, auc_estimate
 from liptell.stages import finetune, pretrain
 from liptell.stages.calibrate import calibrate, choose_winner, family_logits
 from liptell.stages.examples import usable_rows
+from liptell.stages.fingerprint import code_hashes
 
 SHARED = (layout.PLAN, layout.CLIPS, layout.FORGED_TABLE.parent, layout.FEATURES, layout.FAILURES)
 WINNER = "winner"
@@ -63,6 +64,7 @@ def _fold_scores(params: Params, table: pd.DataFrame) -> pd.DataFrame:
         *(layout.FEATURES / name for name in params.families),
     ]
     inputs = digest(*sorted(layout.PLAN.iterdir()), *(store / INDEX for store in stores))
+    inputs += str(code_hashes(__name__))
     key = hashlib.sha256((inputs + params.model_dump_json() + table.to_csv()).encode()).hexdigest()[
         :16
     ]
@@ -84,7 +86,7 @@ def _train_and_score(params: Params) -> pd.DataFrame:
     for family in params.families:
         pretrain.run(params, family)
         finetune.run(params, family)
-    val, test = usable_rows("val"), usable_rows("test")
+    val, test = usable_rows("val"), usable_rows("test", forged=False)
     on_val, on_test = (
         {family: family_logits(params, family, rows["path"]) for family in params.families}
         for rows in (val, test)

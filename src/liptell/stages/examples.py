@@ -11,6 +11,8 @@ from liptell.datasets.labels import labels
 from liptell.datasets.manifest import FORGE_SOURCE
 from liptell.training.batches import Examples
 
+MIN_TRUE_FAKES = 5
+
 
 def open_store(family: str | None = None) -> ClipStore:
     """The data's clips and the forged ones, with the features that `family` has stored."""
@@ -19,21 +21,26 @@ def open_store(family: str | None = None) -> ClipStore:
     )
 
 
-def split_rows(split: str) -> pd.DataFrame:
-    """Forged videos join training always, but validation and test only in want of true fakes."""
+def split_rows(split: str, forged: bool = True) -> pd.DataFrame:
+    """With too few true fakes, the forged videos stand in for the split; otherwise they only train.
+
+    They stand in alone. Beside untouched real videos, having been re-encoded would mean fake.
+    """
     table = pd.read_parquet(layout.SPLITS, filters=[("split", "==", split)])
-    forged = pd.read_parquet(layout.FORGED_TABLE)
-    at_home = forged["original"].isin(table["path"]) & forged["donor"].isin(table["path"])
+    more = pd.read_parquet(layout.FORGED_TABLE)
+    at_home = more["original"].isin(table["path"]) & more["donor"].isin(table["path"])
     table = pd.concat(
-        [table, forged[at_home].drop(columns=["original", "donor"])], ignore_index=True
+        [table, more[at_home].drop(columns=["original", "donor"])], ignore_index=True
     ).fillna("")
-    genuine = table[table["source"] != FORGE_SOURCE]
-    return genuine if split != "train" and (genuine["label"] == "fake").any() else table
+    made = table["source"] == FORGE_SOURCE
+    if forged and made.any() and (table["label"][~made] == "fake").sum() < MIN_TRUE_FAKES:
+        return table[made]
+    return table if forged and split == "train" else table[~made]
 
 
-def usable_rows(split: str, *needed: str) -> pd.DataFrame:
+def usable_rows(split: str, *needed: str, forged: bool = True) -> pd.DataFrame:
     """Those that can be learned from. There must be some with each of the `needed` labels."""
-    return _usable(split_rows(split), split, needed)
+    return _usable(split_rows(split, forged), split, needed)
 
 
 def genuine_reals(split: str) -> pd.DataFrame:

@@ -11,6 +11,7 @@ from liptell.nn.transformer import Transformer
 from liptell.nn.vit_weights import IMAGENET_MEAN, IMAGENET_STD, in_our_layout, resized
 from liptell.nn.weights import load_strictly, read_weights
 
+ENCODER_ONLY = "any decoder or classifier was left out"
 # Patches across the 128 mel bins that both were published with. AST's overlap.
 AST_BANDS, AUDIOMAE_BANDS = 12, 8
 
@@ -41,7 +42,11 @@ def load_video_encoder(encoder: Transformer, source: Weights) -> None:
     _, tokens, width = encoder.positions.shape
     tensors["positions"] = _fixed_positions(tokens, width)
     load_strictly(
-        encoder, tensors, source, f"its fixed positions were computed for {tokens} tokens"
+        encoder,
+        tensors,
+        source,
+        f"its fixed positions were computed for {tokens} tokens",
+        ENCODER_ONLY,
     )
 
 
@@ -64,7 +69,7 @@ def load_audio_encoder(encoder: Transformer, grid: tuple[int, int], source: Weig
     ).flatten(1)
     tensors["positions"] = resized(table, grid)
     change = f"positions were resized from {tuple(table.shape[:2])} to {grid} (time, frequency)"
-    load_strictly(encoder, tensors, source, change, f"left out: {', '.join(special)}")
+    load_strictly(encoder, tensors, source, change, f"left out: {', '.join(special)}", ENCODER_ONLY)
 
 
 def _fixed_positions(tokens: int, width: int) -> Tensor:

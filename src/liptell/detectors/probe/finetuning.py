@@ -19,7 +19,7 @@ from liptell.family.losses import stream_loss
 
 WINDOW_SECONDS = 2.0
 SYNC_TEMPERATURE = 0.1
-SYNC_OFFSETS = (-6.0, -4.0, -2.0)
+SYNC_OFFSETS = (-4.0, -2.0, 0.0)
 SYNC_MARGIN = 0.01
 """What the synchrony head has to gain in validation to be used. Little data cannot train it."""
 

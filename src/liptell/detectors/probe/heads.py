@@ -17,7 +17,7 @@ def moving_mean(x: Tensor, frames: int) -> Tensor:
 
 
 def departure(x: Tensor) -> Tensor:
-    """How each frame differs from the seconds around it, which takes out the person and the room."""
+    """How each frame differs from the seconds around it, whoever the person may be."""
     return x - moving_mean(x, CONTEXT_FRAMES)
 
 

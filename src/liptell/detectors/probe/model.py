@@ -105,7 +105,7 @@ class Model(Network):
         return [run for run in stretches(spans[modality], self.config.input.view) if len(run) > 1]
 
     def _chunks(self, clip: Clip, stream: Stream) -> Iterator[tuple[slice, Tensor]]:
-        """A stream's (frames, outputs) float16 vectors: the stored ones, or else the same afresh."""
+        """A stream's (frames, outputs) float16 vectors: stored, or else computed."""
         view, stored = self.config.input.view, clip.features.get(feature_name(stream))
         for run in self._runs(clip, stream):
             for numbers in np.array_split(run, math.ceil(len(run) / view.fps / CHUNK_SECONDS)):

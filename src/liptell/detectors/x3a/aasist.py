@@ -130,4 +130,9 @@ class Aasist(nn.Module):
         return logits
 
     def load_published(self, source: Weights) -> None:
-        load_strictly(self, renamed(read_weights(source), PUBLISHED_NAMES), source)
+        load_strictly(
+            self,
+            renamed(read_weights(source), PUBLISHED_NAMES),
+            source,
+            "its unused norms were left out",
+        )

@@ -1,8 +1,8 @@
 """X3A's entry in params.yaml."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveInt, model_validator
 
 from liptell.core.schema import Record
 from liptell.core.settings import Weights
@@ -18,7 +18,13 @@ class Input(Crops):
     """`windows` slides `frames` frames and their sound along a video, and so can say where it is
     fake. `whole`, as in the paper, reads that many evenly spaced frames and the whole waveform."""
     audio_seconds: float = Field(default=10, ge=0.5, le=30)
-    """With `whole`: training cuts or repeats each waveform to this, since padding would be learned."""
+    """With `whole`: training cuts or repeats each waveform to this, and pads none."""
+
+    @model_validator(mode="after")
+    def _aasist_has_enough_to_pool(self) -> Self:
+        if self.sampling == "windows" and self.frames / self.fps < 0.16:
+            raise ValueError("a window of `frames` at `fps` must last at least 0.16 s")
+        return self
 
 
 class Networks(Record):

@@ -77,7 +77,10 @@ class Model(Network):
         if self.config.fusion == "or":
             return any_of(logits)
         highest = float(np.max(logits))
-        return highest if self.config.fusion == "max" else DECIDED * float(np.sign(highest))
+        if self.config.fusion == "max":
+            return highest
+        # A trace of the logit breaks ties, or one false alarm would put the threshold over all.
+        return DECIDED * float(np.sign(highest)) + 1e-4 * highest
 
     def _video_windows(self, clip: Clip) -> Found:
         shape = self.config.input
