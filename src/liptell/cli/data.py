@@ -34,7 +34,8 @@ def add(
 @app.command()
 def show(path: Source, as_json: Json = False) -> None:
     """Count a data set's videos, without opening any."""
-    from liptell.datasets.manifest import find_manifest, read_manifest
+    from liptell.core.progress import console
+    from liptell.datasets.manifest import LABELS, ORIGIN, find_manifest, read_manifest
 
     table = read_manifest(find_manifest(path))
     facts = {
@@ -46,3 +47,5 @@ def show(path: Source, as_json: Json = False) -> None:
         "missing_files": sum(not os.path.isfile(file) for file in table["path"]),
     }
     print(json.dumps(facts) if as_json else "\n".join(f"{k:14} {v}" for k, v in facts.items()))
+    if len(unclear := table[ORIGIN][~table["label"].isin(LABELS)]):
+        console.print(f"{len(unclear)} labels are neither real nor fake, from {unclear.iloc[0]}.")
