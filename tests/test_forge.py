@@ -8,9 +8,9 @@ from samples import write_video
 
 from liptell.clips.spec import SAMPLE_RATE, ClipSpec, View
 from liptell.core.settings import ForgeMethod, ForgeSettings
-from liptell.datasets.demo.videos import perform
 from liptell.datasets.labels import labels
 from liptell.forge.augment import Forger
+from liptell.forge.demo.videos import perform
 from liptell.forge.takes import Take, forge, looped, with_joins
 from liptell.forge.videos import forge_videos
 from liptell.media.read import read_clip

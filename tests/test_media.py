@@ -16,7 +16,7 @@ from scipy.signal import correlate
 from liptell.clips.clip import Clip, ticks
 from liptell.clips.spec import SAMPLE_RATE, ClipSpec, View
 from liptell.core.errors import MediaError
-from liptell.datasets.demo.videos import perform
+from liptell.forge.demo.videos import perform
 from liptell.media import pool as pool_module
 from liptell.media.decode import open_recording
 from liptell.media.picture import Picture, crop

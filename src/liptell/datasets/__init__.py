@@ -1,1 +1,1 @@
-"""Manifests, splits and the generated demo set."""
+"""Manifests, labels and splits."""

@@ -1,1 +1,1 @@
-"""Labelled fakes made from real videos."""
+"""Labelled videos that liptell makes: fakes from real ones, and the demo set."""

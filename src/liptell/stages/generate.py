@@ -2,7 +2,7 @@
 
 from liptell.core import layout
 from liptell.core.settings import Params
-from liptell.datasets.demo.videos import write_demo_set
+from liptell.forge.demo.videos import write_demo_set
 
 
 def run(params: Params, name: str) -> None:

@@ -8,9 +8,9 @@ import numpy as np
 
 from liptell.core.cores import cores
 from liptell.core.progress import track
-from liptell.datasets.demo.face import Image, Person
-from liptell.datasets.demo.speech import Signal, Utterance
 from liptell.datasets.manifest import DEMO_SOURCE
+from liptell.forge.demo.face import Image, Person
+from liptell.forge.demo.speech import Signal, Utterance
 from liptell.media.encode import FPS, write_mp4
 
 SECONDS = 2.4
