@@ -65,6 +65,12 @@ def test_a_model_with_streams_judges_the_one_that_is_there(tmp_path):
     assert (unsure.label, unsure.reason) == ("inconclusive", "no_audio")
 
 
+def test_sound_that_never_comes_with_a_face_is_no_evidence_of_a_fake(tmp_path):
+    faceless = write_video(tmp_path / "v.mp4", np.zeros((60, 160, 160, 3), np.uint8))
+    verdict = liptell.load(write_model(tmp_path / "m", SURE_FAKE, ["x3a"])).predict(faceless)
+    assert (verdict.label, verdict.reason, verdict.audio_score) == ("inconclusive", "no_face", None)
+
+
 def test_a_fusion_is_one_model(tmp_path, talking):
     verdict = liptell.load(write_model(tmp_path / "m", SURE_REAL, ["avff", "x3a"])).predict(talking)
     assert (verdict.label, verdict.model.family) == ("real", "avff+x3a")

@@ -60,6 +60,10 @@ def _findings(recording: Recording, tracker: Tracker, audio: NDArray[np.int16]) 
     faces, sounds = tracker.spans(recording.duration - CLOCK_SLACK), sound_spans(audio)
     speech = speech_spans(audio, sounds)
     faces, speech = overlap(faces, faces), overlap(speech, speech)  # drops the too brief
+    if not overlap(faces, speech):
+        # Traffic and music rise and fall too, and a voice model calls them fake. Only a face at
+        # the same time makes it likely enough that the sound is someone speaking.
+        speech = []
     whole, both = recording.duration + recording.sound_overhang, seconds(overlap(faces, sounds))
     faults: dict[Reason, bool] = {
         "damaged": recording.damaged,
@@ -67,7 +71,7 @@ def _findings(recording: Recording, tracker: Tracker, audio: NDArray[np.int16]) 
         "no_audio": not sounds,
         "too_short": recording.duration < MIN_SECONDS + CLOCK_SLACK,
         "no_face": not faces or seconds(faces) < MIN_COVERAGE * whole,
-        "no_speech": not overlap(faces, speech) or both < MIN_COVERAGE * whole,
+        "no_speech": not speech or both < MIN_COVERAGE * whole,
     }
     reason = next((reason for reason, applies in faults.items() if applies), None)
     cautions = {
