@@ -23,14 +23,14 @@ stages:
   validate:
     cmd: liptell stage validate
     deps: [artifacts/plan/validate.json, artifacts/manifest.parquet, data]
-    params: [split.by, split.afresh]
+    params: [split.by, split.afresh, validation.min_class_share]
     outs: [artifacts/validated.parquet, reports/validation.json]
 
   split:
     cmd: liptell stage split
     deps: [artifacts/plan/split.json, artifacts/validated.parquet]
-    params: [split]
-    outs: [artifacts/splits.parquet]
+    params: [split, gate.min_videos]
+    outs: [artifacts/assigned.parquet]
     metrics: [reports/splits.json]
 
   preprocess:
@@ -39,6 +39,12 @@ stages:
     params: [media]
     outs: [artifacts/clips, reports/failures.csv]
     metrics: [reports/preprocess.json]
+
+  screen:
+    cmd: liptell stage screen
+    deps: [artifacts/plan/screen.json, artifacts/assigned.parquet, reports/failures.csv]
+    params: [validation, split.by]
+    outs: [artifacts/splits.parquet]
 
   forge:
     cmd: liptell stage forge

@@ -7,11 +7,11 @@ from liptell.core.errors import LiptellError
 from liptell.core.settings import SplitSettings
 from liptell.datasets.labels import labels, parse_segments
 from liptell.datasets.manifest import DATASET, ORIGIN, read_manifest, with_speakers
-from liptell.datasets.splits import assign_splits, fold_splits, left_out_splits
+from liptell.datasets.splits import assign_splits
 from liptell.validation.manifest import check_manifest, require_passed
 
 CLEAN = "path,label,speaker,split\nv/a.mp4,real,007,val\nv/b.mp4,fake,na,train\n"
-SPLIT = SplitSettings(by="speaker", afresh=False, val=0.2, test=0.2, seed=0)
+SPLIT = SplitSettings(by="speaker", afresh=False, val=0.2, gate=0, test=0.2, seed=0)
 
 
 def manifest(folder, text, encoding="utf-8"):
@@ -163,24 +163,3 @@ def test_a_set_without_validation_gives_some_of_its_training_speakers():
     )
     assert set(splits[:30]) == {"test"}
     assert set(splits[30:]) == {"train", "val"}
-
-
-def test_folds_test_every_video_once_and_keep_speakers_apart():
-    table = rows([str(i % 23) for i in range(100)])
-    folds = pd.DataFrame(fold_splits(table, 5, SPLIT))
-    assert ((folds == "test").sum(axis=1) == 1).all()
-    assert (folds.groupby(table["speaker"]).nunique() == 1).all(axis=None)
-
-
-def test_a_source_is_left_out_with_its_speakers():
-    table = rows(list("aabbacde")).assign(
-        source=list("xxxxyyyy"), label=["real", "fake"] * 2 + ["real"] * 4
-    )
-    (splits,) = left_out_splits(table, "source", SPLIT).values()
-    assert list(splits[:5]) == ["test"] * 4 + [""]
-    assert set(splits[5:]) == {"train", "val"}
-
-
-def test_a_split_by_clip_divides_one_speaker():
-    splits = assign_splits(rows(["one"] * 50), SPLIT.model_copy(update={"by": "clip"}))
-    assert set(splits) == {"train", "val", "test"}

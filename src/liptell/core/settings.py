@@ -53,22 +53,37 @@ class Generated(Record):
     videos_per_speaker: int = Field(ge=2)
 
 
+Use = Literal["all", "pretrain", "train", "test"]
+
+
 class Dataset(Record):
     manifest: Path
+    use: Use = "all"
+    """`all` shares the set out among the splits; the others keep it to that one purpose."""
 
 
 class SplitSettings(Record):
     by: Literal["speaker", "clip"]
     afresh: bool
     val: OpenShare
+    gate: Share
     test: OpenShare
     seed: NonNegativeInt
 
     @model_validator(mode="after")
     def _some_is_left_to_train_on(self) -> Self:
-        if self.val + self.test >= 1:
-            raise ValueError("val and test leave nothing to train on")
+        if self.val + self.gate + self.test >= 1:
+            raise ValueError("val, gate and test leave nothing to train on")
         return self
+
+
+class ValidationSettings(Record):
+    min_class_share: Share
+    """Of the rarer class, in labelled data that has both."""
+    max_failed: Share
+    min_face_coverage: Share
+    min_speech_coverage: Share
+    max_near_duplicates: Share
 
 
 class MediaSettings(Record):
@@ -101,6 +116,7 @@ class Params(Record):
     generate: dict[Name, Generated]
     datasets: dict[Name, Dataset]
     split: SplitSettings
+    validation: ValidationSettings
     media: MediaSettings
     forge: ForgeSettings
     families: dict[str, dict[str, Any]] = Field(min_length=1)

@@ -13,7 +13,7 @@ from liptell.core import layout
 from liptell.core.files import atomic, digest
 from liptell.core.progress import console
 from liptell.core.settings import Params
-from liptell.datasets.splits import fold_splits, left_out_splits
+from liptell.datasets.protocols import fold_splits, left_out_splits
 from liptell.metrics.intervals import Estimate, auc_estimate
 from liptell.stages import finetune, pretrain
 from liptell.stages.calibrate import calibrate, choose_winner, family_logits

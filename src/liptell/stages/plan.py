@@ -29,7 +29,8 @@ def run(params: Params) -> None:
         return {"code": code_hashes(f"liptell.stages.{stage}", *theirs)}
 
     plans = {
-        stage: code(stage, []) for stage in ("generate", "manifest", "validate", "split", "gate")
+        stage: code(stage, [])
+        for stage in ("generate", "manifest", "validate", "split", "screen", "gate")
     }
     for stage in ("preprocess", "forge"):
         plans[stage] = code(stage, []) | {

@@ -28,5 +28,5 @@ def run(params: Params) -> None:
         console.print(
             f"{split}: {real} real and {len(rows) - real} fake videos of {speakers} speakers"
         )
-    table.to_parquet(layout.SPLITS)
+    table.to_parquet(layout.ASSIGNED)
     write_json(layout.REPORTS / "splits.json", {"by": params.split.by, **counts})

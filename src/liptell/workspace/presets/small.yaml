@@ -10,8 +10,16 @@ split:
   by: speaker # `clip` is for one-speaker experiments, which are never promoted
   afresh: false # true ignores the manifests' `split` columns
   val: 0.2
-  test: 0.2
+  gate: 0.15 # what the gate judges on
+  test: 0.2 # no gate reads it
   seed: 0
+
+validation: # limits on the data; a run that breaks one stops
+  min_class_share: 0.01 # of the rarer class
+  max_failed: 0.2 # the share of videos that are unreadable or unusable
+  min_face_coverage: 0.5 # of a typical video's length
+  min_speech_coverage: 0.5
+  max_near_duplicates: 0.1 # the share of held-out videos that repeat another split's
 
 media:
   jpeg_quality: 90 # of the stored crops; null is lossless
