@@ -52,6 +52,12 @@ stages:
     params: [seed, forge, media]
     outs: [artifacts/forged]
 
+  audit:
+    cmd: liptell stage audit
+    deps: [artifacts/plan/audit.json, artifacts/splits.parquet, artifacts/facts.parquet]
+    outs: [artifacts/shortcuts.parquet]
+    metrics: [reports/audit.json]
+
   encode:
     foreach: ${families}
     do:
@@ -89,6 +95,7 @@ stages:
         - artifacts/plan/finetune-${key}.json
         - artifacts/splits.parquet
         - artifacts/clips
+        - artifacts/facts.parquet
         - reports/failures.csv
         - artifacts/forged
         - artifacts/features/${key}
@@ -113,6 +120,27 @@ stages:
     outs: [artifacts/model]
     metrics: [reports/calibration.json]
 
+  trial:
+    cmd: liptell stage trial
+    deps:
+      - artifacts/plan/trial.json
+      - artifacts/splits.parquet
+      - artifacts/clips
+      - artifacts/facts.parquet
+      - reports/failures.csv
+      - artifacts/forged
+      - artifacts/features
+      - artifacts/shortcuts.parquet
+      - artifacts/model
+    params: [seed, datasets, split, families, gate.folds, gate.stress.videos]
+    outs: [reports/trial.parquet]
+
+  gate:
+    cmd: liptell stage gate
+    deps: [artifacts/plan/gate.json, reports/trial.parquet]
+    params: [gate, calibration]
+    metrics: [reports/gate.json]
+
   evaluate:
     cmd: liptell stage evaluate
     deps:
@@ -121,15 +149,24 @@ stages:
       - artifacts/clips
       - reports/failures.csv
       - artifacts/forged
+      - artifacts/features
+      - artifacts/shortcuts.parquet
       - artifacts/model
-    params: [split.by]
-    outs: [reports/report.html, reports/verdicts.parquet]
+    outs: [reports/verdicts.parquet]
     metrics: [reports/evaluation.json]
     plots:
       - reports/roc.csv: {x: false_alarm_rate, y: recall}
 
-  gate:
-    cmd: liptell stage gate
-    deps: [artifacts/plan/gate.json, reports/evaluation.json]
-    params: [gate]
-    metrics: [reports/gate.json]
+  report:
+    cmd: liptell stage report
+    deps:
+      - artifacts/plan/report.json
+      - artifacts/splits.parquet
+      - artifacts/model
+      - reports/validation.json
+      - reports/screening.json
+      - reports/audit.json
+      - reports/trial.parquet
+      - reports/gate.json
+      - reports/verdicts.parquet
+    outs: [reports/report.html, artifacts/report.json]

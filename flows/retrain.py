@@ -8,6 +8,7 @@ from prefect.futures import PrefectFuture
 from liptell.core.errors import LiptellError
 from liptell.core.layout import workspace_root
 from liptell.registry.versions import Registry, Version
+from liptell.workspace.challenge import challenge
 from liptell.workspace.pipeline import dvc, stage_graph
 
 
@@ -19,7 +20,12 @@ def reproduce(root: Path, stage: str) -> None:
 
 @task
 def register(root: Path) -> Version:
-    return Registry().register(root)
+    """A candidate that has never been champion is judged again, since the champion may be new."""
+    registry = Registry()
+    if (known := registry.find(root)) and known.promotion and known.promotion.done:
+        return known
+    decision = challenge(root)
+    return registry.register(root, decision.reasons, decision.champion)
 
 
 @task

@@ -10,6 +10,7 @@ from typing import Any
 from liptell.clips.spec import ClipSpec
 from liptell.core.errors import LiptellError
 from liptell.core.schema import Record, explained
+from liptell.core.settings import CalibrationSettings
 
 FORMAT = 1
 CARD = "model.json"
@@ -26,6 +27,12 @@ class Calibration(Record):
 
     def probability(self, logit: float) -> float:
         return (1 + math.tanh((self.slope * logit + self.intercept) / 2)) / 2
+
+    @property
+    def settings(self) -> CalibrationSettings:
+        return CalibrationSettings(
+            fake_share=self.fake_share, false_alarm_rate=self.false_alarm_rate
+        )
 
     @property
     def threshold(self) -> float:
@@ -50,7 +57,7 @@ class ModelCard(Record):
     version: int | None = None
     """In the registry that the folder was taken from."""
     seen_speakers: list[str]
-    """`speaker_mark` of all who were in the training or validation split."""
+    """`speaker_mark` of all who were in the pretraining, training or validation split."""
 
     @property
     def family(self) -> str:

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from liptell.cli import data, forge, models, pipeline, scoring
+from liptell.cli import data, experiments, forge, models, pipeline, scoring
 from liptell.core.errors import LiptellError
 
 EXTRAS = {
@@ -20,6 +20,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(pipeline.app)
+app.add_typer(experiments.app)
 app.add_typer(scoring.app)
 app.add_typer(forge.app)
 app.add_typer(data.app, name="data")

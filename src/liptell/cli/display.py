@@ -11,8 +11,8 @@ from liptell.clips.clip import REASONS, Findings, seconds
 from liptell.inference.verdict import Failure, Segment, Verdict
 
 if TYPE_CHECKING:
-    from liptell.metrics.intervals import Estimate
     from liptell.registry.versions import Version
+    from liptell.stages.crossval import Results
 
 COLOURS = {"real": "green", "fake": "red", "inconclusive": "yellow", "error": "magenta"}
 
@@ -37,10 +37,11 @@ def show_answer(answer: Verdict | Failure) -> None:
 def show_figures(evaluation: dict[str, Any]) -> None:
     result = evaluation["overall"]
     who = "unseen speakers" if evaluation["split_by"] == "speaker" else "speakers SEEN in training"
+    doubt = " ({:.2f}-{:.2f})".format(*result["intervals"]["auc"]) if result["auc"] else ""
     console.print(
         f"{result['real']} real and {result['fake']} fake videos "
         f"of {evaluation['speakers']} {who}: "
-        f"AUC {_number(result['auc'])}, recall {_number(result['recall'])}, "
+        f"AUC {_number(result['auc'])}{doubt}, recall {_number(result['recall'])}, "
         f"false alarms {_number(result['false_alarm_rate'])}, "
         f"inconclusive {_number(result['inconclusive'])}"
     )
@@ -85,13 +86,15 @@ def show_versions(versions: list["Version"]) -> None:
     console.print(table if versions else "No model is registered yet.")
 
 
-def show_estimates(results: dict[str, dict[str, "Estimate"]]) -> None:
-    table = Table("AUC (95% interval)", *results, box=None)
-    for fold in next(iter(results.values())):
-        row = (estimates[fold] for estimates in results.values())
-        table.add_row(
-            fold, *(f"{_number(e.auc)} ({_number(e.low)}-{_number(e.high)})" for e in row)
-        )
+def show_estimates(results: "Results") -> None:
+    table = Table("model", "round", "AUC (95% interval)", "AP", "accuracy", "balanced", box=None)
+    for model, rounds in results.items():
+        for name, each in rounds.items():
+            if each:
+                low, high = each.intervals["auc"]
+                rest = each.average_precision, each.accuracy, each.balanced_accuracy
+                area = f"{each.auc:.3f} ({low:.3f}-{high:.3f})"
+                table.add_row(model if name == "overall" else "", name, area, *map(_number, rest))
     console.print(table)
 
 

@@ -1,12 +1,14 @@
 """`liptell models`."""
 
 import json
+import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from liptell.cli.options import Json
+from liptell.core.layout import MODEL_CARD
 
 if TYPE_CHECKING:
     from liptell.registry.versions import Registry, Version
@@ -36,6 +38,19 @@ def show(ref: Ref = "champion", as_json: Json = False) -> None:
     version = _registry().get(ref)
     fields = flatten(version.model_dump(mode="json"))
     _say(version, as_json, "\n".join(f"{name:38} {value}" for name, value in fields.items()))
+
+
+@app.command()
+def card(
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The HTML file to write.")],
+    ref: Ref = "champion",
+) -> None:
+    """Write a version's model card: its report, with all of the gate's checks."""
+    registry = _registry()
+    version = registry.get(ref)
+    with registry.report(version, MODEL_CARD.name) as file:
+        shutil.copyfile(file, out)
+    print(f"Wrote the model card of version {version.version} to {out}.")
 
 
 @app.command()

@@ -9,7 +9,7 @@ import typer
 
 from liptell.cli.options import Json
 from liptell.core.errors import LiptellError
-from liptell.core.layout import PARAMS, workspace_root
+from liptell.core.layout import MODEL_CARD, PARAMS, workspace_root
 
 GATE_REFUSED = 3
 
@@ -49,44 +49,14 @@ def run() -> None:
     family_configs(read_params(root / PARAMS))  # a typing mistake should not wait for Prefect
     candidate, held_back = run_flow(root)
     show_figures(candidate.evaluation)
+    if (root / MODEL_CARD).exists():
+        print(f"The report is in {os.path.relpath(root / MODEL_CARD)}.")
     if held_back:
         print(f"Version {candidate.version} is registered but is not the champion: {held_back}.")
     else:
         print(f"Version {candidate.version} is the champion.")
     if not candidate.passed:
         raise typer.Exit(GATE_REFUSED)
-
-
-@app.command()
-def crossval(
-    folds: Annotated[int, typer.Option(min=2, help="Folds by speaker.")] = 5,
-    leave_out: Annotated[
-        str | None,
-        typer.Option(metavar="COLUMN", help="Instead, test on each value of this column in turn."),
-    ] = None,
-    family: Annotated[list[str] | None, typer.Option(help="Only these families.")] = None,
-    as_json: Json = False,
-) -> None:
-    """Train and select afresh in each fold, and give each family's AUC. Registers nothing."""
-    from pydantic_core import to_json
-
-    from liptell.cli.display import show_estimates
-    from liptell.core.settings import read_params
-    from liptell.stages.crossval import cross_validate
-    from liptell.workspace.pipeline import dvc
-
-    os.chdir(root := workspace_root())
-    params = read_params()
-    if unknown := set(family or []) - set(params.families):
-        raise LiptellError(f"{PARAMS} has no family named {', '.join(sorted(unknown))}.")
-    chosen = {name: entry for name, entry in params.families.items() if name in (family or [name])}
-    if not dvc(root, "repro", *(f"encode@{name}" for name in chosen)):
-        raise LiptellError("The data could not be prepared.")
-    results = cross_validate(params.model_copy(update={"families": chosen}), folds, leave_out)
-    if as_json:
-        print(to_json(results).decode())
-    else:
-        show_estimates(results)
 
 
 @app.command(hidden=True)

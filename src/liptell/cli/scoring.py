@@ -53,29 +53,33 @@ def evaluate(
             "--include-seen", help="Keep speakers that the model was trained or tuned on."
         ),
     ] = False,
+    stress: Annotated[
+        int, typer.Option(min=0, metavar="N", help="Also measure robustness, on so many videos.")
+    ] = 0,
     as_json: Json = False,
 ) -> None:
     """Measure a model on a labelled set, and write a report."""
     from liptell.cli.display import show_figures
     from liptell.core.progress import console
     from liptell.datasets.manifest import find_manifest, read_manifest, with_speakers
-    from liptell.evaluation.dataset import score_dataset
-    from liptell.evaluation.report import write_report
-    from liptell.evaluation.results import summarise
+    from liptell.evaluation.dataset import evaluate_dataset, unseen_rows
     from liptell.validation.manifest import check_manifest, require_passed
 
     table = with_speakers(read_manifest(find_manifest(dataset)))
     require_passed(check_manifest(table, split=None))
     detector = liptell.load(model)
-    verdicts, seen = score_dataset(detector, table, include_seen)
-    evaluation = summarise(verdicts, "clip" if seen and include_seen else "speaker")
-    write_report(report, detector.card, evaluation, verdicts)
-    left_out = len(table) - len(verdicts)
+    rows = table if include_seen else unseen_rows(detector, table)
+    result, left_out = evaluate_dataset(detector, rows, stress), len(table) - len(rows)
+    result.write(report)
+    evaluation = result.main.evaluation.model_dump()
     if as_json:
-        extra = {"left_out_as_seen": left_out, "model": detector.info.model_dump()}
-        print(json.dumps(evaluation.model_dump() | extra))
+        more = result.main.model_dump(exclude={"evaluation"})
+        more |= result.model_dump(include={"audit", "robustness"})
+        more |= {"left_out_as_seen": left_out, "model": detector.info.model_dump()}
+        print(json.dumps(evaluation | more))
     else:
-        show_figures(evaluation.model_dump())
+        show_figures(evaluation)
+        print(result.audit)
     if left_out:
         console.print(
             f"Left out {left_out} videos of speakers that the model was trained or tuned on."

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
@@ -102,13 +102,38 @@ class CalibrationSettings(Record):
     false_alarm_rate: OpenShare
 
 
+class SliceLimits(Record):
+    min_videos: PositiveInt
+    """Of each class that a figure needs. A thinner slice is shown as not judged."""
+    min_auc: Share
+    max_false_alarm_rate: Share
+
+
+class StressLimits(Record):
+    videos: int = Field(ge=4)
+    max_auc_drop: Share
+    max_false_alarm_rise: Share
+
+
+class ChampionLimits(Record):
+    max_drop: Share
+    max_slice_drop: Share
+
+
 class GateSettings(Record):
     min_videos: PositiveInt
+    folds: int = Field(ge=2)
     need_speakers: bool
     min_auc: Share
     min_recall: Share
     max_false_alarm_rate: Share
     max_inconclusive: Share
+    max_calibration_error: Share
+    min_lead_over_shortcuts: float = Field(ge=-1, le=1)
+    max_seconds_per_second: PositiveFloat
+    slices: SliceLimits
+    stress: StressLimits
+    champion: ChampionLimits
 
 
 class Params(Record):

@@ -1,4 +1,4 @@
-"""Other ways to split the same videos, for experiments."""
+"""Other ways to split the same videos. Each gives, for each of its rounds, every row's split."""
 
 import math
 
@@ -6,39 +6,101 @@ import numpy as np
 import pandas as pd
 
 from liptell.core.errors import LiptellError
-from liptell.core.settings import SplitSettings
+from liptell.core.settings import Params, SplitSettings
+from liptell.datasets.manifest import DATASET
 from liptell.datasets.splits import draw
 
-
-def fold_splits(table: pd.DataFrame, folds: int, settings: SplitSettings) -> dict[str, pd.Series]:
-    """For each fold, each row's split. Every speaker is tested in exactly one."""
-    speakers = sorted(table["speaker"].unique(), key=lambda name: draw(name, settings.seed + 1))
-    if len(speakers) < folds + 2:
-        raise LiptellError(f"{len(speakers)} speakers are too few for {folds} folds.")
-    return {
-        str(i + 1): _around(table, table["speaker"].isin(speakers[i::folds]), settings)
-        for i in range(folds)
-    }
+Rounds = dict[str, pd.Series]
 
 
-def left_out_splits(
-    table: pd.DataFrame, column: str, settings: SplitSettings
-) -> dict[str, pd.Series]:
-    """Splits that test in turn each value of `column` that has both real and fake videos."""
+def training_folds(table: pd.DataFrame, params: Params) -> Rounds:
+    """Each part of the training split in turn as the gate split. Val and test stay as they are."""
+    groups, train = _groups(table, params.split), table["split"] == "train"
+    judged = train & table[DATASET].map(lambda name: params.datasets[name].use == "all")
+    names, folds = _shuffled(groups[judged], params.split.seed + 1), params.gate.folds
+    if len(names) < folds:
+        raise LiptellError(
+            f"There is too little data for the gate: no gate split, and {len(names)} training "
+            f"speakers of sets with `use: all` to make {folds} folds of."
+        )
+    rounds = {}
+    for i in range(folds):
+        held = groups.isin(names[i::folds])
+        learned = table["split"].isin(["train", "pretrain"])
+        rounds[str(i + 1)] = table["split"].mask(held & learned, "unused").mask(held & judged, "gate")
+    return rounds
+
+
+def speaker_folds(table: pd.DataFrame, folds: int, settings: SplitSettings) -> Rounds:
+    """Every speaker is tested in exactly one."""
+    groups = _groups(table, settings)
+    names = _shuffled(groups[_labelled(table)], settings.seed + 1)
+    if len(names) < folds + 2:
+        raise LiptellError(f"{len(names)} speakers are too few for {folds} folds.")
+    return {str(i + 1): _around(table, groups.isin(names[i::folds]), settings) for i in range(folds)}
+
+
+def holdout(table: pd.DataFrame, share: float, settings: SplitSettings) -> Rounds:
+    """One round, which tests this share of the speakers."""
+    groups = _groups(table, settings)
+    names = _shuffled(groups[_labelled(table)], settings.seed + 1)
+    tested = groups.isin(names[: math.ceil(len(names) * share)])
+    return {"holdout": _around(table, tested, settings)}
+
+
+def cross_dataset(table: pd.DataFrame, name: str, settings: SplitSettings) -> Rounds:
+    """One round, which tests all of one data set and learns from the others."""
+    tested = table[DATASET] == name
+    if tested.all() or not tested.any():
+        known = ", ".join(table[DATASET].unique())
+        raise LiptellError(f"Testing on '{name}' needs it and another data set. There is: {known}.")
+    return {name: _around(table, tested, settings)}
+
+
+def leave_one_out(table: pd.DataFrame, column: str, settings: SplitSettings) -> Rounds:
+    """A round for each value of `column` that has fakes, which is tested and never learned from.
+
+    A value with real videos of its own, as a source has, takes its speakers with it. One with only
+    fakes, as a method has, is tested on the pipeline's held-out speakers, against their real videos.
+    """
     if column not in table:
         raise LiptellError(f"The manifests have no column `{column}`.")
-    values = [str(value) for value, rows in table.groupby(column) if rows["label"].nunique() == 2]
-    if not values:
-        raise LiptellError(f"No value of `{column}` has both real and fake videos to test on.")
-    return {value: _around(table, table[column] == value, settings) for value in values}
+    real, held = table["label"] == "real", table["split"].isin(["gate", "test"])
+    rounds = {}
+    for value in sorted(set(table[column][~real]) - {""}):
+        members = table[column] == value
+        if (members & real).any():
+            rounds[value] = _around(table, members, settings)
+        elif (members & held).any():
+            splits = table["split"].mask(members | held, "unused")
+            rounds[value] = splits.mask(held & (members | real), "test")
+    if not rounds:
+        raise LiptellError(f"No value of `{column}` has fakes to test on.")
+    return rounds
 
 
 def _around(table: pd.DataFrame, test: pd.Series, settings: SplitSettings) -> pd.Series:
     """The other speakers go to train and val. The tested ones' other videos go nowhere."""
-    speakers = table["speaker"]
-    others = sorted(set(speakers) - set(speakers[test]), key=lambda name: draw(name, settings.seed))
-    val = others[: math.ceil(len(others) * settings.val)]
-    splits = np.select(
-        [test, speakers.isin(val), speakers.isin(others)], ["test", "val", "train"], ""
-    )
-    return pd.Series(splits, table.index)
+    groups, labelled = _groups(table, settings), _labelled(table)
+    free = ~groups.isin(groups[test & labelled])
+    others = _shuffled(groups[free & labelled], settings.seed)
+    val = groups.isin(others[: math.ceil(len(others) * settings.val)])
+    choices = {
+        "test": test & labelled,
+        "val": val & labelled,
+        "train": free & labelled,
+        "pretrain": free & ~val & (table["split"] == "pretrain"),
+    }
+    return pd.Series(np.select(list(choices.values()), list(choices), "unused"), table.index)
+
+
+def _labelled(table: pd.DataFrame) -> pd.Series:
+    return ~table["split"].isin(["pretrain", "unused"])
+
+
+def _groups(table: pd.DataFrame, settings: SplitSettings) -> pd.Series:
+    return table["speaker" if settings.by == "speaker" else "path"]
+
+
+def _shuffled(groups: pd.Series, seed: int) -> list[str]:
+    return sorted(groups.unique(), key=lambda name: draw(name, seed))

@@ -2,22 +2,31 @@
 
 import pandas as pd
 
-from liptell.bundle import speaker_mark
 from liptell.core.errors import LiptellError
-from liptell.evaluation.results import tabulate
+from liptell.evaluation.audit import GUESS, audit
+from liptell.evaluation.report import Report
+from liptell.evaluation.results import FACTS, seen_by, tabulate
+from liptell.evaluation.robustness import with_stresses
 from liptell.inference.detector import Detector
 
 
-def score_dataset(
-    detector: Detector, table: pd.DataFrame, include_seen: bool
-) -> tuple[pd.DataFrame, int]:
-    """The verdicts, and how many of the set's videos are of speakers that the model has seen."""
-    seen = table["speaker"].map(speaker_mark).isin(detector.card.seen_speakers)
-    if not include_seen:
-        if seen.all():
-            raise LiptellError(
-                "The model was trained or tuned on every speaker in this set, so figures on it "
-                "would flatter the model. Pass --include-seen to have them anyway."
-            )
-        table = table[~seen]
-    return tabulate(table, detector.predict_all(list(table["path"]))), int(seen.sum())
+def unseen_rows(detector: Detector, table: pd.DataFrame) -> pd.DataFrame:
+    seen = seen_by(detector.card, table)
+    if seen.all():
+        raise LiptellError(
+            "The model was trained or tuned on every speaker in this set, so figures on it "
+            "would flatter the model. Pass --include-seen to have them anyway."
+        )
+    return table[~seen]
+
+
+def evaluate_dataset(detector: Detector, table: pd.DataFrame, stressed_videos: int) -> Report:
+    verdicts = tabulate(table, detector.assess_all(list(table["path"])), detector.card)
+    readable = verdicts.dropna(subset=FACTS)
+    if readable.empty:
+        first = verdicts.iloc[0]
+        raise LiptellError(f"No video could be read. {first['path']}: {first['reason']}.")
+    found, guesses = audit(pd.DataFrame(list(readable[FACTS])), readable)
+    verdicts[GUESS] = guesses
+    trial = with_stresses(detector, verdicts, stressed_videos)
+    return Report.of(detector.card, verdicts, trial, found)

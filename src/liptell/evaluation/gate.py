@@ -1,43 +1,108 @@
-"""Whether a candidate may become the champion."""
+"""The checks that depend on nothing but a candidate's verdicts."""
 
-from liptell.core.schema import Record
-from liptell.core.settings import GateSettings
-from liptell.evaluation.results import Evaluation
+from collections.abc import Iterator
+
+import pandas as pd
+
+from liptell.core.settings import CalibrationSettings, GateSettings, SliceLimits, StressLimits
+from liptell.datasets.manifest import UNNAMED
+from liptell.evaluation.audit import Leaning, leaning
+from liptell.evaluation.decision import Check, Decision, at_least, at_most, not_judged, require
+from liptell.evaluation.results import SEEN, Slices, slices
+from liptell.evaluation.robustness import Robustness, robustness, untouched
+from liptell.evaluation.stress import TRIMMED
+from liptell.metrics.summary import Figures, figures
+
+UNBEATABLE = 0.95
+"""File facts with this AUC leave a sound model no room to show a lead."""
 
 
-class Decision(Record):
-    passed: bool
-    reasons: list[str]
-    """Why not."""
+def decide(trial: pd.DataFrame, gate: GateSettings, settings: CalibrationSettings) -> Decision:
+    """From verdicts on videos that chose nothing in the model, as they are and under stress."""
+    verdicts = untouched(trial)
+    enough = enough_videos(verdicts, gate.min_videos)
+    checks = [enough, *_speakers(verdicts, gate.need_speakers)]
+    if enough.outcome == "passed":
+        overall, stressed = figures(verdicts, settings), robustness(trial, settings)
+        checks += [
+            *_overall(overall, gate),
+            _shortcuts(leaning(verdicts), stressed, gate),
+            *_stresses(stressed, gate.stress),
+            *_slices(slices(verdicts, settings), overall.real, gate.slices),
+        ]
+    return Decision.of(checks)
 
 
-def decide(evaluation: Evaluation, gate: GateSettings) -> Decision:
-    result = evaluation.overall
-    reasons = []
-    if evaluation.split_by == "clip":
-        reasons.append("the split is by clip, so the test speakers were seen in training")
-    if evaluation.unnamed_speakers and gate.need_speakers:
-        reasons.append(
-            f"{evaluation.unnamed_speakers} test videos name no speaker, so the model may have "
-            "trained on the people in them (add a `speaker` column, or turn off gate.need_speakers)"
-        )
-    if min(result.real, result.fake) < gate.min_videos:
-        reasons.append(
-            f"too little data to judge: {result.real} real and {result.fake} fake test videos, "
-            f"and {gate.min_videos} of each are needed"
-        )
-    for name, value, floor in (
-        ("AUC", result.auc, gate.min_auc),
-        ("recall", result.recall, gate.min_recall),
-    ):
-        if value is None:
-            reasons.append(f"{name} could not be measured")
-        elif value < floor:
-            reasons.append(f"{name} is {value:.3f}, under {floor:g}")
-    for name, value, ceiling in (
-        ("the false-alarm rate", result.false_alarm_rate, gate.max_false_alarm_rate),
-        ("the inconclusive share", result.inconclusive, gate.max_inconclusive),
-    ):
-        if value is not None and value > ceiling:
-            reasons.append(f"{name} is {value:.3f}, over {ceiling:g}")
-    return Decision(passed=not reasons, reasons=reasons)
+def enough_videos(verdicts: pd.DataFrame, needed: int) -> Check:
+    # However many videos were forged from one original, they are only that much evidence.
+    origins = verdicts["original"].mask(verdicts["original"] == "", verdicts["path"])
+    real, fake = (origins[verdicts["label"] == label].nunique() for label in ("real", "fake"))
+    counted = f"{real} real and {fake} fake videos"
+    if min(real, fake) >= needed:
+        return require("data", True, f"judged on {counted}")
+    return require("data", False, f"too little data to judge: {counted}, and {needed} of each are needed")
+
+
+def _speakers(verdicts: pd.DataFrame, needed: bool) -> Iterator[Check]:
+    leaked = sorted(set(verdicts["speaker"][verdicts[SEEN]]))
+    yield require(
+        "data",
+        not leaked,
+        f"the model was trained or tuned on {len(leaked)} of the speakers that it is judged on"
+        + (f", such as '{leaked[0]}'" if leaked else ""),
+    )
+    if unnamed := verdicts["speaker"].str.startswith(UNNAMED).sum():
+        finding = f"{unnamed} videos name no speaker, so the model may have met the people in them"
+        advice = " (add a `speaker` column, or turn off gate.need_speakers)"
+        yield require("data", False, finding + advice) if needed else not_judged("data", finding)
+
+
+def _overall(result: Figures, gate: GateSettings) -> list[Check]:
+    return [
+        at_least("overall", "AUC", result.auc, gate.min_auc),
+        at_least("overall", "recall", result.recall, gate.min_recall),
+        at_most("overall", "the false-alarm rate", result.false_alarm_rate, gate.max_false_alarm_rate),
+        at_most("overall", "the inconclusive share", result.inconclusive, gate.max_inconclusive),
+        at_most("overall", "the calibration error", result.calibration_error, gate.max_calibration_error),
+    ]
+
+
+def _shortcuts(found: Leaning | None, stressed: Robustness | None, gate: GateSettings) -> Check:
+    if found is None:
+        return not_judged("shortcuts", "file facts were not compared with the model")
+    facts = f"file facts alone reach an AUC of {found.shortcut_auc:.3f}"
+    if found.shortcut_auc < UNBEATABLE:
+        lead = found.model_auc - found.shortcut_auc
+        name = f"{facts}, and the model's lead over them"
+        return at_least("shortcuts", name, lead, gate.min_lead_over_shortcuts)
+    name = f"{facts}; with edge silence trimmed and one encoding for all, the model's"
+    levelled = stressed.stressed[TRIMMED].auc if stressed else None
+    return at_least("shortcuts", name, levelled, gate.min_auc - gate.stress.max_auc_drop)
+
+
+def _stresses(found: Robustness | None, limits: StressLimits) -> Iterator[Check]:
+    def rise(low: float | None, high: float | None) -> float | None:
+        return None if low is None or high is None else high - low
+
+    if found is None:
+        yield require("robustness", False, "robustness could not be measured")
+        return
+    before = found.untouched
+    for name, after in found.stressed.items():
+        drop = rise(after.auc, before.auc)
+        more = rise(before.false_alarm_rate, after.false_alarm_rate)
+        yield at_most("robustness", f"{name}: the drop in AUC", drop, limits.max_auc_drop)
+        yield at_most("robustness", f"{name}: the rise in false alarms", more, limits.max_false_alarm_rise)
+
+
+def _slices(found: Slices, all_reals: int, limits: SliceLimits) -> Iterator[Check]:
+    for column, values in found.items():
+        for value, result in values.items():
+            name = f"{column} '{value}'"
+            if min(result.real, result.fake) >= limits.min_videos:
+                yield at_least("slices", f"{name}: AUC", result.auc, limits.min_auc)
+            elif result.fake or result.real < limits.min_videos:
+                yield not_judged("slices", f"{name} has {result.real} real and {result.fake} fake videos")
+            if limits.min_videos <= result.real < all_reals:
+                rate, ceiling = result.false_alarm_rate, limits.max_false_alarm_rate
+                yield at_most("slices", f"{name}: the false-alarm rate", rate, ceiling)

@@ -1,22 +1,38 @@
 """A model's verdicts on labelled videos, and the figures drawn from them."""
 
-from collections.abc import Iterable
-from typing import Literal
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal
 
 import pandas as pd
 
+from liptell.bundle import ModelCard, speaker_mark
 from liptell.clips.label import STREAMS
 from liptell.core.progress import track
 from liptell.core.schema import Record
+from liptell.core.settings import CalibrationSettings
 from liptell.datasets.labels import labels
 from liptell.datasets.manifest import FORGE_SOURCE, UNNAMED
-from liptell.inference.verdict import Failure, Verdict
+from liptell.inference.detector import Assessment
+from liptell.inference.verdict import Failure
 from liptell.metrics.localisation import localisation
 from liptell.metrics.ranking import auc
 from liptell.metrics.summary import Figures, figures
 
+EMBEDDING, FACTS = "_embedding", "_facts"
+SEEN = "_seen"
+"""Whether the model that gave the verdict was trained or tuned on the video's speaker."""
 ANSWERED = ["verdict", "score", "video_score", "audio_score", "reason", "duration", "proposals"]
-NOT_SLICES = {"path", "label", "speaker", "split", "fake_segments", "original", "donor", *ANSWERED}
+NOT_SLICES = {
+    *("path", "label", "video_label", "audio_label", "fake_segments"),
+    *("speaker", "split", "original", "donor"),
+    *ANSWERED,
+}
+FAKE_STREAM = {
+    ("fake", "real"): "video",
+    ("real", "fake"): "audio",
+    ("fake", "fake"): "both",
+    ("real", "real"): "neither (mismatched)",
+}
 MAX_SLICE_VALUES = 50
 
 
@@ -35,29 +51,40 @@ class Evaluation(Record):
     """Of the verdicts' segments. Empty unless some video has `fake_segments`."""
 
 
-def tabulate(table: pd.DataFrame, answers: Iterable[Verdict | Failure]) -> pd.DataFrame:
-    """`table` with the answer for each of its rows."""
-    rows = [
-        {"verdict": "inconclusive", "reason": answer.error.code, "proposals": []}
-        if isinstance(answer, Failure)
-        else answer.model_dump(include=set(ANSWERED))
-        | {
-            "verdict": answer.label,
-            "proposals": [(s.score, s.start, s.end) for s in answer.segments],
-        }
-        for answer in track(answers, "Scoring", len(table))
-    ]
-    return table.assign(**pd.DataFrame(rows, table.index, ANSWERED))
+Slices = dict[str, dict[str, Figures]]
+"""By column, and by value."""
 
 
-def summarise(verdicts: pd.DataFrame, split_by: Literal["speaker", "clip"]) -> Evaluation:
+def tabulate(
+    table: pd.DataFrame, assessments: Iterable[Assessment], card: ModelCard
+) -> pd.DataFrame:
+    """`table` with a model's answer for each of its rows."""
+    rows = list(map(_row, track(assessments, "Scoring", len(table))))
+    answers = pd.DataFrame(rows, table.index, [*ANSWERED, EMBEDDING, FACTS])
+    return table.assign(**answers, **{SEEN: seen_by(card, table)})
+
+
+def seen_by(card: ModelCard, table: pd.DataFrame) -> pd.Series:
+    return table["speaker"].map(speaker_mark).isin(card.seen_speakers)
+
+
+def _row(assessment: Assessment) -> dict[str, Any]:
+    answer, embedding, facts = assessment
+    beside = {EMBEDDING: embedding, FACTS: facts.model_dump() if facts else None}
+    if isinstance(answer, Failure):
+        return beside | {"verdict": "inconclusive", "reason": answer.error.code, "proposals": []}
+    proposals = [(each.score, each.start, each.end) for each in answer.segments]
+    return beside | dict(answer) | {"verdict": answer.label, "proposals": proposals}
+
+
+def summarise(verdicts: pd.DataFrame, settings: CalibrationSettings) -> Evaluation:
     unnamed = verdicts["speaker"].str.startswith(UNNAMED)
     return Evaluation(
-        split_by=split_by,
+        split_by="clip" if verdicts[SEEN].any() else "speaker",
         speakers=verdicts["speaker"][~unnamed].nunique(),
         unnamed_speakers=int(unnamed.sum()),
         forged=int((verdicts["source"] == FORGE_SOURCE).sum()),
-        overall=figures(verdicts),
+        overall=figures(verdicts, settings),
         stream_auc=_stream_aucs(verdicts),
         localisation=_localisation(verdicts),
     )
@@ -83,24 +110,30 @@ def _localisation(verdicts: pd.DataFrame) -> dict[str, float]:
         label.segments or [(0.0, end)] * label.fake
         for label, end in zip(known, durations, strict=True)
     ]
-    return localisation(list(zip(verdicts["proposals"], truths, strict=True)))
+    proposals = ([tuple(each) for each in found] for found in verdicts["proposals"])
+    return localisation(list(zip(proposals, truths, strict=True)))
 
 
-def slices(verdicts: pd.DataFrame) -> dict[str, dict[str, Figures]]:
-    """Figures by each value of each descriptive column.
+def slice_members(verdicts: pd.DataFrame) -> Iterator[tuple[str, str, pd.Series]]:
+    """Each value of each descriptive column, and which rows are judged for it.
 
     A value that only fakes have, as a method does, is set against all of the real videos.
     """
-    reals = verdicts[verdicts["label"] == "real"]
-    found = {}
-    for column in verdicts.columns:
-        if column in NOT_SLICES or column.startswith("_"):
+    real = verdicts["label"] == "real"
+    streams = zip(verdicts["video_label"], verdicts["audio_label"], strict=True)
+    stream = pd.Series([FAKE_STREAM.get(pair, "") for pair in streams], verdicts.index)
+    for column, values in verdicts.assign(**{"fake stream": stream.mask(real, "")}).items():
+        if column in NOT_SLICES or str(column).startswith("_"):
             continue
-        if 1 < verdicts[column].nunique() <= MAX_SLICE_VALUES:
-            found[column] = {
-                str(value): figures(
-                    pd.concat([rows, reals]) if (rows["label"] == "fake").all() else rows
-                )
-                for value, rows in verdicts[verdicts[column] != ""].groupby(column)
-            }
+        distinct = sorted(values.unique())
+        for value in distinct if 1 < len(distinct) <= MAX_SLICE_VALUES else ():
+            members = values == value
+            if value:
+                yield str(column), value, members if (members & real).any() else members | real
+
+
+def slices(verdicts: pd.DataFrame, settings: CalibrationSettings) -> Slices:
+    found: Slices = {}
+    for column, value, members in slice_members(verdicts):
+        found.setdefault(column, {})[value] = figures(verdicts[members], settings)
     return found

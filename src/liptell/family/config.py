@@ -1,6 +1,6 @@
 """The part of a family's configuration that the pipeline relies on."""
 
-from typing import Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
@@ -53,6 +53,8 @@ class Schedule(Record):
 class FinetuneSchedule(Schedule):
     forged_share: float = Field(default=0, ge=0, le=1)
     """The share of examples that are forged on the spot from real videos, or are their twins."""
+    against_shortcuts: float = Field(default=0.5, ge=0, le=1)
+    """The share of examples drawn so that file facts say nothing about their labels."""
 
 
 class FamilyConfig(Record):
@@ -61,6 +63,9 @@ class FamilyConfig(Record):
     `dvc.yaml` repeats all of a family's stages when `input` or `backbone` changes, pretraining
     onwards for `pretrain`, and only fine-tuning onwards for anything else.
     """
+
+    ablations: ClassVar[dict[str, dict[str, Any]]] = {}
+    """The paper's ablation table: each row's changes to the entry."""
 
     input: Crops
     backbone: Record

@@ -39,13 +39,21 @@ class Network(nn.Module, ABC):
         return next(self.parameters()).device
 
     def in_batches(
-        self, judge: Callable[[Tensor], Tensor], items: Iterable[NDArray[Any]], size: int
-    ) -> list[float]:
-        """All of `judge`'s logits for `items`, which are read only `size` at a time."""
-        logits, items = [], iter(items)
+        self,
+        judge: Callable[[Tensor], tuple[Tensor, Tensor]],
+        items: Iterable[NDArray[Any]],
+        size: int,
+    ) -> tuple[list[float], NDArray[np.float32]]:
+        """All of `judge`'s logits for `items`, and the mean of its (batch, width) features.
+
+        The items are read only `size` at a time. There must be some.
+        """
+        logits, total, count, items = [], torch.zeros((), device=self.device), 0, iter(items)
         while batch := list(islice(items, size)):
-            logits += judge(torch.from_numpy(np.stack(batch)).to(self.device)).flatten().tolist()
-        return logits
+            found, features = judge(torch.from_numpy(np.stack(batch)).to(self.device))
+            logits += found.flatten().tolist()
+            total, count = total + features.detach().float().sum(0), count + len(batch)
+        return logits, (total / count).cpu().numpy()
 
 
 class Phase(nn.Module, ABC):

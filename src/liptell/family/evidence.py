@@ -35,6 +35,8 @@ class Evidence:
 
     logit: float
     traces: dict[Modality, Trace]
+    embedding: NDArray[np.float32]
+    """What the network's last layers saw, averaged over the clip. Always of one length."""
 
 
 def spread(spans: Iterable[Span], logits: Iterable[float], duration: float) -> Timeline:

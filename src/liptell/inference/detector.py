@@ -3,15 +3,18 @@
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 
 from liptell.bundle import WEIGHTS, read_card
-from liptell.clips.clip import MIN_COVERAGE, Clip
+from liptell.clips.clip import MIN_COVERAGE, Clip, Findings
+from liptell.clips.facts import FileFacts
 from liptell.core.errors import LiptellError, MediaError
-from liptell.family.evidence import RATE
+from liptell.family.evidence import RATE, Evidence
 from liptell.inference.ensemble import Ensemble
 from liptell.inference.segments import find_segments
 from liptell.inference.verdict import Failure, ModelInfo, Verdict
@@ -21,6 +24,14 @@ from liptell.media.read import read_clip
 DEMO_WARNING = "This is a demo model, trained on drawn faces. It says nothing about real video."
 
 AnyPath = str | os.PathLike[str]
+
+
+class Assessment(NamedTuple):
+    """An answer, with what evaluation and monitoring want to know beside it."""
+
+    answer: Verdict | Failure
+    embedding: NDArray[np.float32] | None
+    facts: FileFacts | None
 
 
 class Detector:
@@ -41,23 +52,27 @@ class Detector:
 
         This starts processes, so a script must call it under `if __name__ == "__main__":`.
         """
-        with ReaderPool(len(paths)) as pool:
-            for path, outcome in zip(
-                paths, pool.read_all(map(Path, paths), self.card.clip_spec), strict=True
-            ):
-                yield self.answer(outcome, _printable(path))
+        return (assessment.answer for assessment in self.assess_all(paths))
 
-    def answer(self, outcome: Clip | MediaError, name: str) -> Verdict | Failure:
-        return (
-            Failure.of(name, outcome)
-            if isinstance(outcome, MediaError)
-            else self.judge(outcome, name)
-        )
+    def assess_all(self, paths: Sequence[AnyPath]) -> Iterator[Assessment]:
+        with ReaderPool(len(paths)) as pool:
+            outcomes = pool.read_all(map(Path, paths), self.card.clip_spec)
+            for path, outcome in zip(paths, outcomes, strict=True):
+                yield self.assess(outcome, _printable(path))
+
+    def assess(self, outcome: Clip | MediaError, name: str) -> Assessment:
+        if isinstance(outcome, MediaError):
+            return Assessment(Failure.of(name, outcome), None, None)
+        evidence, findings = self._ensemble.examine(outcome), outcome.findings
+        embedding = evidence.embedding if evidence else None
+        return Assessment(self._verdict(evidence, findings, name), embedding, findings.facts)
 
     def judge(self, clip: Clip, name: str) -> Verdict:
+        return self._verdict(self._ensemble.examine(clip), clip.findings, name)
+
+    def _verdict(self, evidence: Evidence | None, findings: Findings, name: str) -> Verdict:
         """Fake needs only evidence; real also needs the video to have been examined in full."""
-        calibration, findings = self.card.calibration, clip.findings
-        evidence = self._ensemble.examine(clip)
+        calibration = self.card.calibration
         fake = evidence is not None and evidence.logit >= calibration.cut
         traces = evidence.traces if evidence else {}
         scores = {name: calibration.probability(trace.logit) for name, trace in traces.items()}

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from liptell.bundle import Member
@@ -15,6 +17,8 @@ from liptell.family.contract import Network
 from liptell.family.evidence import Evidence, Modality, Trace
 from liptell.family.lookup import family_class, family_config
 from liptell.nn.device import best_device
+
+EMBEDDING_WIDTH = 32
 
 
 def build_network(family: str, config: FamilyConfig, weights: Mapping[str, Tensor]) -> Network:
@@ -52,6 +56,18 @@ class Ensemble:
         return fuse([examine(network, clip) for network in self._networks], self._members)
 
 
+def _compact(embedding: NDArray[np.float32]) -> NDArray[np.float32]:
+    """A fixed random projection, which keeps distances, of the embedding's direction."""
+    return _projection(len(embedding)) @ embedding / (np.linalg.norm(embedding) + np.float32(1e-9))
+
+
+@cache
+def _projection(width: int) -> NDArray[np.float32]:
+    # Unlike a Generator's, RandomState's numbers are promised never to change.
+    normal = np.random.RandomState(width).normal(size=(EMBEDDING_WIDTH, width))
+    return (normal / math.sqrt(EMBEDDING_WIDTH)).astype(np.float32)
+
+
 def fuse(opinions: Sequence[Evidence | None], members: Sequence[Member]) -> Evidence | None:
     """The weighted mean of the logits. A member with one joint output lends it to each stream."""
     pairs = list(zip(opinions, members, strict=True))
@@ -78,4 +94,5 @@ def fuse(opinions: Sequence[Evidence | None], members: Sequence[Member]) -> Evid
     logit = sum(
         member.share * (each.logit if each else member.typical_real) for each, member in pairs
     )
-    return Evidence(logit, traces)
+    embedding = np.sum([share * _compact(each.embedding) for each, share in given], axis=0)
+    return Evidence(logit, traces, embedding)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import av
 import numpy as np
+from av.container import OutputContainer
 from numpy.typing import NDArray
 
 from liptell.clips.spec import SAMPLE_RATE
@@ -21,14 +22,30 @@ def write_mp4(
 ) -> None:
     """From (height, width, 3) RGB frames at `FPS`, and mono sound in -1..1."""
     with av.open(f"file:{path}", "w", "mp4") as container:
-        # With its macroblock tree on, x264 gives other bytes each time on AVX-512 processors.
-        options = {"crf": str(crf), "preset": "veryfast", "mbtree": "0"}
-        video = container.add_stream("libx264", FPS, options)
+        video, audio = add_streams(container, crf, audio_bit_rate)
         video.height, video.width = frames[0].shape[:2]
-        video.thread_count = 1
-        audio = container.add_stream("aac", SAMPLE_RATE, layout="mono", bit_rate=audio_bit_rate)
         for frame in frames:
             container.mux(video.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
-        samples = av.AudioFrame.from_ndarray(sound[None].astype(np.float32), "fltp", "mono")
-        samples.sample_rate, samples.pts = SAMPLE_RATE, 0
-        container.mux([*video.encode(), *audio.encode(samples), *audio.encode(None)])
+        add_sound(container, video, audio, sound)
+
+
+def add_streams(
+    container: OutputContainer, crf: int, audio_bit_rate: int
+) -> tuple[av.VideoStream, av.AudioStream]:
+    # With its macroblock tree on, x264 gives other bytes each time on AVX-512 processors.
+    options = {"crf": str(crf), "preset": "veryfast", "mbtree": "0"}
+    video = container.add_stream("libx264", FPS, options)
+    video.thread_count = 1
+    return video, container.add_stream("aac", SAMPLE_RATE, layout="mono", bit_rate=audio_bit_rate)
+
+
+def add_sound(
+    container: OutputContainer,
+    video: av.VideoStream,
+    audio: av.AudioStream,
+    sound: NDArray[np.floating],
+) -> None:
+    """After the last picture: all of the sound, and whatever the encoders still hold."""
+    samples = av.AudioFrame.from_ndarray(sound[None].astype(np.float32), "fltp", "mono")
+    samples.sample_rate, samples.pts = SAMPLE_RATE, 0
+    container.mux([*video.encode(), *audio.encode(samples), *audio.encode(None)])

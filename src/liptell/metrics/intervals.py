@@ -1,38 +1,41 @@
 """Intervals that resample speakers, since one speaker's videos are not independent."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
-
-from liptell.core.schema import Record
-from liptell.metrics.ranking import auc
+from numpy.typing import NDArray
 
 RESAMPLES = 1000
+MIN_RESAMPLES = 200
+"""For sets so large that their intervals are narrow anyway."""
+WEIGHTS_IN_ALL, WEIGHTS_AT_ONCE = 10_000_000, 1_000_000
+
+Weights = NDArray[np.float64]
+"""(weightings, videos)."""
+Draws = NDArray[np.float64]
+"""A figure on the videos as they are, then on each resample. NaN where it has no meaning."""
+Interval = tuple[float, float]
 
 
-class Estimate(Record):
-    """With a 95% interval; all None if a class is missing."""
+def resampled(
+    measure: Callable[[Weights], dict[str, NDArray[np.float64]]], speakers: pd.Series, seed: int = 0
+) -> dict[str, Draws]:
+    """The same `speakers` always give the same resamples, so two models' draws come in pairs.
 
-    auc: float | None = None
-    low: float | None = None
-    high: float | None = None
+    If there is only one speaker, videos are resampled.
+    """
+    groups = pd.factorize(speakers)[0] if speakers.nunique() > 1 else np.arange(len(speakers))
+    size, rng = groups.max() + 1, np.random.default_rng(seed)
+    count = int(np.clip(WEIGHTS_IN_ALL // len(groups), MIN_RESAMPLES, RESAMPLES))
+    at_once = max(WEIGHTS_AT_ONCE // len(groups), 1)
+    parts = [measure(np.ones((1, len(groups))))]
+    for first in range(0, count, at_once):
+        times = rng.multinomial(size, np.full(size, 1 / size), min(at_once, count - first))
+        parts.append(measure(times[:, groups].astype(float)))
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def auc_estimate(parts: Sequence[pd.DataFrame], column: str) -> Estimate:
-    """The mean over `parts` of the AUC of `column`."""
-    rng = np.random.default_rng(0)
-    draws = np.full((len(parts), 1 + RESAMPLES), np.nan)
-    for part, row in zip(parts, draws, strict=True):
-        scores, fake = part[column].to_numpy(), (part["label"] == "fake").to_numpy()
-        groups = list(part.groupby("speaker").indices.values())
-        for i in range(len(row) if len(set(fake)) == 2 else 0):
-            chosen = rng.integers(len(groups), size=len(groups)) if i else range(len(groups))
-            rows = np.concatenate([groups[group] for group in chosen])
-            if len(set(fake[rows])) == 2:
-                row[i] = auc(scores[rows][fake[rows]], scores[rows][~fake[rows]])
-    means = draws.mean(0)
-    if np.isnan(means[0]):
-        return Estimate()
-    low, high = np.nanpercentile(means, [2.5, 97.5])
-    return Estimate(auc=means[0], low=low, high=high)
+def interval(draws: Draws, confidence: float = 0.95) -> Interval:
+    low, high = np.nanquantile(draws, [(1 - confidence) / 2, (1 + confidence) / 2])
+    return float(low), float(high)

@@ -1,10 +1,14 @@
-"""The figures for a table of verdicts."""
+"""The figures for a table of verdicts, with the columns `label`, `verdict`, `score`, `reason` and
+`speaker`."""
 
+import numpy as np
 import pandas as pd
-from sklearn.metrics import average_precision_score, roc_curve
+from numpy.typing import NDArray
 
 from liptell.core.schema import Record
-from liptell.metrics.ranking import auc
+from liptell.core.settings import CalibrationSettings
+from liptell.metrics.curves import Ranking, reliability
+from liptell.metrics.intervals import Interval, Weights, interval, resampled
 
 
 class Figures(Record):
@@ -14,36 +18,66 @@ class Figures(Record):
     fake: int
     auc: float | None
     average_precision: float | None
+    equal_error_rate: float | None
+    recall_at_budget: float | None
+    """With the threshold moved to where these videos' false alarms just meet the budget."""
     recall: float | None
-    """Fakes called fake. An inconclusive or unreadable one counts as missed."""
+    """Fakes called fake. Here and in the accuracies, an inconclusive or unreadable one is wrong."""
     false_alarm_rate: float | None
+    accuracy: float | None
+    balanced_accuracy: float | None
+    calibration_error: float | None
+    """The mean gap between score and share of fakes, in traffic of the mix that scores assume."""
     inconclusive: float
     """The share left inconclusive or unreadable."""
+    intervals: dict[str, Interval]
 
 
-def figures(verdicts: pd.DataFrame) -> Figures:
-    """From the columns `label`, `verdict`, `score` and `reason`."""
-    fake, called = verdicts["label"] == "fake", verdicts["verdict"] == "fake"
-    truth, scores = _ranked(verdicts)
-    both = truth.nunique() == 2
+class Measure:
+    """Every figure of one table, for any weighting of its rows."""
+
+    def __init__(self, verdicts: pd.DataFrame, settings: CalibrationSettings) -> None:
+        self._settings = settings
+        self._fake = (verdicts["label"] == "fake").to_numpy()
+        self._verdicts = verdicts["verdict"].to_numpy(str)
+        self._right = (verdicts["verdict"] == verdicts["label"]).to_numpy()
+        self._scores = ranked_scores(verdicts)
+        self._ranking = Ranking(self._scores, self._fake)
+
+    @np.errstate(invalid="ignore")  # a resample may lack a class
+    def __call__(self, weights: Weights) -> dict[str, NDArray[np.float64]]:
+        def share(of: NDArray[np.bool_], among: NDArray[np.bool_]) -> NDArray[np.float64]:
+            return np.asarray(weights @ (of & among) / (weights @ among))
+
+        fake, everyone = self._fake, np.ones_like(self._fake)
+        curves = self._ranking.curves(weights)
+        mass, scores, fakes = reliability(self._scores, fake, weights, self._settings.fake_share)
+        return {
+            "auc": curves.auc,
+            "average_precision": curves.average_precision,
+            "equal_error_rate": curves.equal_error_rate,
+            "recall_at_budget": curves.recall_at(self._settings.false_alarm_rate),
+            "recall": share(self._right, fake),
+            "false_alarm_rate": share(self._verdicts == "fake", ~fake),
+            "accuracy": share(self._right, everyone),
+            "balanced_accuracy": (share(self._right, fake) + share(self._right, ~fake)) / 2,
+            "calibration_error": (mass * np.nan_to_num(np.abs(scores - fakes))).sum(1),
+            "inconclusive": share(self._verdicts == "inconclusive", everyone),
+        }
+
+
+def figures(verdicts: pd.DataFrame, settings: CalibrationSettings) -> Figures:
+    draws = resampled(Measure(verdicts, settings), verdicts["speaker"])
+    known = {name: values for name, values in draws.items() if np.isfinite(values[0])}
+    fakes = int((verdicts["label"] == "fake").sum())
     return Figures(
-        real=int((~fake).sum()),
-        fake=int(fake.sum()),
-        auc=auc(scores[truth], scores[~truth]) if both else None,
-        average_precision=average_precision_score(truth, scores) if both else None,
-        recall=called[fake].mean() if fake.any() else None,
-        false_alarm_rate=None if fake.all() else called[~fake].mean(),
-        inconclusive=(verdicts["verdict"] == "inconclusive").mean(),
+        real=len(verdicts) - fakes,
+        fake=fakes,
+        **dict.fromkeys(draws) | {name: values[0] for name, values in known.items()},
+        intervals={name: interval(values) for name, values in known.items()},
     )
 
 
-def roc(verdicts: pd.DataFrame) -> pd.DataFrame:
-    truth, scores = _ranked(verdicts)
-    false_alarms, recall, _ = roc_curve(truth, scores) if truth.nunique() == 2 else ([], [], [])
-    return pd.DataFrame({"false_alarm_rate": false_alarms, "recall": recall})
-
-
-def _ranked(verdicts: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
-    """Only videos that were fully examined: the others have a score only when it is high."""
-    whole = verdicts[verdicts["reason"].isna()]
-    return whole["label"] == "fake", whole["score"].astype(float)
+def ranked_scores(verdicts: pd.DataFrame) -> NDArray[np.float64]:
+    """NaN for videos that were not fully examined: those have a score only when it is high."""
+    return np.asarray(verdicts["score"].astype(float).where(verdicts["reason"].isna()))

@@ -1,6 +1,9 @@
 """Model versions, and the `champion` alias that says which one is served."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from tempfile import TemporaryDirectory
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -20,6 +23,8 @@ from liptell.registry.tracking import connect, tracked_run
 
 NAME = "liptell"
 CHAMPION = "champion"
+MAX_REASONS = 25
+"""A tag's length is limited. The model card has them all."""
 
 
 class Promotion(Record):
@@ -41,6 +46,8 @@ class Version(Record):
     evaluation: dict[str, Any]
     passed: bool
     reasons: list[str]
+    compared_with: int | None = None
+    """The champion when the gate last judged it."""
     lineage: Lineage
     promotion: Promotion | None = None
     """The latest."""
@@ -80,22 +87,31 @@ class Registry:
             f"'{ref}' is not a version, an alias or a model folder. See `liptell models list`."
         )
 
-    def register(self, root: Path) -> Version:
-        """Register the pipeline's candidate, unless the very same result is already there."""
-        model = root / layout.MODEL
-        identity = digest(
-            model / WEIGHTS, model / CARD, root / layout.EVALUATION, root / layout.GATE
-        )
-        if same := self._client.search_model_versions(
-            f"name = '{NAME}' and tag.identity = '{identity}'"
-        ):
-            return self.get(same[0].version)
+    def champion(self) -> Version | None:
+        return self.get(CHAMPION) if CHAMPION in self._aliases() else None
 
+    def find(self, root: Path) -> Version | None:
+        """The version that is the very same result as the pipeline's candidate."""
+        query = f"name = '{NAME}' and tag.identity = '{_identity(root)}'"
+        same = self._client.search_model_versions(query)
+        return self.get(same[0].version) if same else None
+
+    def register(self, root: Path, reasons: list[str], compared_with: int | None) -> Version:
+        """Register the candidate with the gate's `reasons` to refuse it, if there are any.
+
+        If it is there already, only its decision and its model card are renewed.
+        """
+        facts: dict[str, Any] = {"passed": not reasons, "reasons": reasons[:MAX_REASONS]}
+        facts["compared_with"] = compared_with
+        if known := self.find(root):
+            self._client.log_artifact(known.run_id, str(root / layout.MODEL_CARD), "reports")
+            for name, value in facts.items():
+                self._client.set_model_version_tag(NAME, str(known.version), name, json.dumps(value))
+            return self.get(known.version)
+
+        model, evaluation = root / layout.MODEL, json.loads((root / layout.EVALUATION).read_bytes())
         card = read_card(model)
-        evaluation, gate = (
-            json.loads((root / f).read_bytes()) for f in (layout.EVALUATION, layout.GATE)
-        )
-        facts = {"family": card.family, "demo": card.demo, "evaluation": evaluation, **gate}
+        facts |= {"family": card.family, "demo": card.demo, "evaluation": evaluation}
         facts["lineage"] = read_lineage(root).model_dump()
         with tracked_run(self._client, f"candidate-{card.family}") as run:
             run.log_params(read_params(root / layout.PARAMS).model_dump(mode="json"))
@@ -107,12 +123,13 @@ class Registry:
         if not self._model():
             self._client.create_registered_model(NAME)
         source = f"{self._client.get_run(run.id).info.artifact_uri}/model"
-        tags = {name: json.dumps(value) for name, value in facts.items()} | {"identity": identity}
+        tags = {name: json.dumps(value) for name, value in facts.items()}
+        tags["identity"] = _identity(root)
         return self.get(self._client.create_model_version(NAME, source, run.id, tags).version)
 
     def offer(self, candidate: Version) -> str | None:
         """Promote a new candidate if it has earned it. Returns why not, if it was not promoted."""
-        champion = self.get(CHAMPION) if CHAMPION in self._aliases() else None
+        champion = self.champion()
         if CHAMPION in candidate.aliases:
             return None
         if not candidate.passed:
@@ -121,6 +138,8 @@ class Registry:
             return "a demo model does not replace a real one"
         if candidate.promotion and candidate.promotion.done:
             return "it was replaced as champion, and only `liptell models promote` brings it back"
+        if candidate.compared_with != (champion.version if champion else None):
+            return "the champion changed while it was being compared; run again"
         self.promote(candidate.version)
         return None
 
@@ -168,6 +187,12 @@ class Registry:
             read_card(draft).model_copy(update={"version": version.version}).write(draft)
         return version
 
+    @contextmanager
+    def report(self, version: Version, name: str) -> Iterator[Path]:
+        """A temporary copy of a file from the version's `reports` folder."""
+        with TemporaryDirectory() as folder:
+            yield Path(self._client.download_artifacts(version.run_id, f"reports/{name}", folder))
+
     def _record(self, number: int, promotion: Promotion) -> None:
         self._client.set_model_version_tag(
             NAME, str(number), "promotion", promotion.model_dump_json()
@@ -183,6 +208,11 @@ class Registry:
     def _turn(self) -> FileLock:
         """An alias has no compare-and-swap, so those who move it from a workspace take turns."""
         return FileLock(layout.workspace_root() / layout.STATE / "champion.lock")
+
+
+def _identity(root: Path) -> str:
+    files = layout.MODEL / WEIGHTS, layout.MODEL / CARD, layout.EVALUATION, layout.GATE
+    return digest(*(root / file for file in files))
 
 
 def _describe(version: ModelVersion, aliases: dict[str, int]) -> Version:

@@ -45,7 +45,7 @@ class Scorer:
             file.flush()
             outcome = self._pool.read(Path(file.name), self._detector.card.clip_spec)
         with self._turn:
-            return self._detector.answer(outcome, name)
+            return self._detector.assess(outcome, name).answer
 
     def close(self) -> None:
         self._pool.close()

@@ -28,7 +28,7 @@ def run(params: Params) -> None:
     fused = sum(share * logits[family] for family, share in choice.shares.items())
     calibration = calibrate(np.asarray(fused), val, params.calibration)
 
-    seen = pd.read_parquet(layout.SPLITS, filters=[("split", "!=", "test")])
+    seen = pd.read_parquet(layout.SPLITS, filters=[("split", "in", ["pretrain", "train", "val"])])
     card = ModelCard(
         members=[
             Member(

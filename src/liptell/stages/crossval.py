@@ -1,105 +1,135 @@
-"""Cross-validation of the whole recipe. Not a stage: it runs the training stages once a fold."""
+"""The papers' protocols. Not a stage: it runs the training stages once a round."""
 
-import hashlib
-import shutil
-from collections.abc import Sequence
-from contextlib import chdir
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from liptell.clips.shards import INDEX
 from liptell.core import layout
-from liptell.core.files import atomic, digest
+from liptell.core.files import atomic
 from liptell.core.progress import console
+from liptell.core.schema import Record
 from liptell.core.settings import Params
-from liptell.datasets.protocols import fold_splits, left_out_splits
-from liptell.metrics.intervals import Estimate, auc_estimate
-from liptell.stages import finetune, pretrain
+from liptell.datasets.protocols import Rounds
+from liptell.family.lookup import family_class
+from liptell.metrics.intervals import Interval, interval, resampled
+from liptell.metrics.summary import Measure
 from liptell.stages.calibrate import calibrate, choose_winner, family_logits
 from liptell.stages.examples import usable_rows
-from liptell.stages.fingerprint import code_hashes
+from liptell.stages.folds import fold_folder, trained_on
 
-SHARED = (layout.PLAN, layout.CLIPS, layout.FORGED_TABLE.parent, layout.FEATURES, layout.FAILURES)
 WINNER = "winner"
+FIGURES = ("auc", "average_precision", "accuracy", "balanced_accuracy")
 
 
-def cross_validate(
-    params: Params, folds: int, leave_out: str | None
-) -> dict[str, dict[str, Estimate]]:
-    """AUCs of each family and of each fold's winner, by fold and overall.
+class Estimate(Record):
+    """Means over the seeds."""
 
-    Everything is chosen on a fold's own validation speakers. Over folds by speaker, the overall
-    figure pools the calibrated scores; over values left out, it is the mean of theirs.
+    auc: float
+    average_precision: float
+    accuracy: float
+    balanced_accuracy: float
+    intervals: dict[str, Interval]
+    auc_by_seed: list[float]
+
+
+Results = dict[str, dict[str, Estimate | None]]
+"""By model, then `overall` and by round. None where a class is missing."""
+
+
+def run_protocol(params: Params, rounds: Rounds, seeds: int, pooled: bool) -> Results:
+    """The figures of each family, and of each round's winner.
+
+    Everything is chosen on a round's own validation speakers. The overall figure is that of all
+    the rounds' calibrated scores together if `pooled`, and otherwise the mean of the rounds'.
     """
     table = pd.read_parquet(layout.SPLITS)
-    plans = (
-        left_out_splits(table, leave_out, params.split)
-        if leave_out
-        else fold_splits(table, folds, params.split)
-    )
-    scores = {}
-    for name, splits in plans.items():
-        console.print(
-            f"Fold {name}: "
-            + ", ".join(f"{n} {s or 'unused'}" for s, n in splits.value_counts().items())
+    runs = [params.model_copy(update={"seed": params.seed + i}) for i in range(seeds)]
+    scores = {
+        name: pd.concat(
+            _scores(each, table.assign(split=splits), f"Round {name}").assign(_seed=each.seed)
+            for each in runs
         )
-        scores[name] = _fold_scores(params, table.assign(split=splits))
+        for name, splits in rounds.items()
+    }
+    results: Results = {}
+    for model in scores[next(iter(scores))]["_model"].unique():
+        own = {name: rows[rows["_model"] == model] for name, rows in scores.items()}
+        parts = [pd.concat(own.values())] if pooled else list(own.values())
+        by_round = {name: _estimate([rows], params) for name, rows in own.items() if len(own) > 1}
+        results[model] = {"overall": _estimate(parts, params), **by_round}
+    return results
 
-    result = {}
-    for column in (*params.families, WINNER):
-        by_fold = {name: auc_estimate([rows], column) for name, rows in scores.items()}
-        parts: Sequence[pd.DataFrame] = (
-            list(scores.values()) if leave_out else [pd.concat(scores.values())]
-        )
-        result[column] = {"overall": auc_estimate(parts, column), **by_fold}
-    return result
+
+def ablations(params: Params) -> dict[str, Params]:
+    """Each family alone: as it is, and with each of its paper's ablations that applies."""
+    variants = {}
+    for family, entry in params.families.items():
+        for name, changes in {"": {}, **family_class(family, "config").ablations}.items():
+            if all(entry.get(section, {}) is not None for section in changes):
+                changed = {"families": {family: _merged(entry, changes)}}
+                variants[f"{family}: {name}" if name else family] = params.model_copy(update=changed)
+    return variants
 
 
-def _fold_scores(params: Params, table: pd.DataFrame) -> pd.DataFrame:
-    """The test rows, with a calibrated score by each family. A finished fold is not run again."""
-    stores = [
-        layout.CLIPS,
-        layout.FORGED_CLIPS,
-        *(layout.FEATURES / name for name in params.families),
-    ]
-    inputs = digest(*sorted(layout.PLAN.iterdir()), *(store / INDEX for store in stores))
-    inputs += str(code_hashes(__name__))
-    key = hashlib.sha256((inputs + params.model_dump_json() + table.to_csv()).encode()).hexdigest()[
-        :16
-    ]
-    folder = layout.STATE / "crossval" / key
-    result = folder.with_suffix(".parquet").absolute()
+def _merged(entry: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    return dict(entry) | {
+        key: _merged(entry.get(key, {}), value) if isinstance(value, dict) else value
+        for key, value in changes.items()
+    }
+
+
+def _scores(params: Params, table: pd.DataFrame, title: str) -> pd.DataFrame:
+    """The test rows, once for each model. A finished round is not run again."""
+    result = fold_folder(params, table).with_suffix(".parquet")
     if not result.exists():
-        for path in SHARED:
-            (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            (folder / path).unlink(missing_ok=True)
-            (folder / path).symlink_to(path.absolute())
-        with chdir(folder), atomic(result) as draft:
-            table.to_parquet(layout.SPLITS)
-            _train_and_score(params).to_parquet(draft)
-        shutil.rmtree(folder)
+        with trained_on(params, table, title), atomic(result) as draft:
+            _test(params).to_parquet(draft)
     return pd.read_parquet(result)
 
 
-def _train_and_score(params: Params) -> pd.DataFrame:
-    for family in params.families:
-        pretrain.run(params, family)
-        finetune.run(params, family)
-    val, test = usable_rows("val"), usable_rows("test", forged=False)
+def _test(params: Params) -> pd.DataFrame:
+    val, test = usable_rows("val"), usable_rows("test")
     on_val, on_test = (
         {family: family_logits(params, family, rows["path"]) for family in params.families}
         for rows in (val, test)
     )
-    shares = choose_winner(params, on_val, val).shares
-    console.print(
-        "The winner is " + " + ".join(f"{share:.2f} {family}" for family, share in shares.items())
+    if len(params.families) > 1:
+        shares = choose_winner(params, on_val, val).shares
+        console.print("The winner is " + " + ".join(f"{x:.2f} {f}" for f, x in shares.items()))
+        for logits in (on_val, on_test):
+            logits[WINNER] = np.sum([x * logits[family] for family, x in shares.items()], axis=0)
+    tables = []
+    for model, logits_of_test in on_test.items():
+        calibration = calibrate(on_val[model], val, params.calibration)
+        answers = {
+            "score": [calibration.probability(logit) for logit in logits_of_test],
+            "verdict": np.where(logits_of_test >= calibration.cut, "fake", "real"),
+        }
+        tables.append(test.assign(_model=model, reason=None, **answers))
+    return pd.concat(tables)
+
+
+def _estimate(parts: Sequence[pd.DataFrame], params: Params) -> Estimate | None:
+    """The mean over parts and seeds. All seeds of a part share their resamples of its speakers."""
+    draws = [
+        [
+            resampled(Measure(rows, params.calibration), rows["speaker"], number)
+            for _, rows in part.groupby("_seed")
+        ]
+        for number, part in enumerate(parts)
+        if part["label"].nunique() == 2
+    ]
+    if not draws:
+        return None
+    count = min(len(seeds[0]["auc"]) for seeds in draws)
+    means = {
+        name: np.mean([[each[name][:count] for each in seeds] for seeds in draws], axis=0)
+        for name in FIGURES
+    }
+    return Estimate(
+        **{name: by_seed[:, 0].mean() for name, by_seed in means.items()},
+        intervals={name: interval(by_seed.mean(0)) for name, by_seed in means.items()},
+        auc_by_seed=means["auc"][:, 0].tolist(),
     )
-    for logits in (on_val, on_test):
-        logits[WINNER] = np.sum(
-            [share * logits[family] for family, share in shares.items()], axis=0
-        )
-    for name, logits_of_test in on_test.items():
-        probability = calibrate(on_val[name], val, params.calibration).probability
-        test = test.assign(**{name: [probability(logit) for logit in logits_of_test]})
-    return test

@@ -1,26 +1,26 @@
-"""Scores the candidate on the test split, as it will be served."""
+"""Scores the candidate on the test split. Nothing is chosen or gated by the result."""
 
+import numpy as np
 import pandas as pd
 
 from liptell.core import layout
-from liptell.core.errors import MediaError
 from liptell.core.files import write_json
 from liptell.core.settings import Params
-from liptell.evaluation.report import write_report
-from liptell.evaluation.results import summarise, tabulate
+from liptell.evaluation.results import summarise
 from liptell.inference.detector import Detector
-from liptell.metrics.summary import roc
-from liptell.stages.examples import open_store, split_rows
+from liptell.metrics.curves import Ranking
+from liptell.metrics.summary import ranked_scores
+from liptell.stages.examples import split_rows
+from liptell.stages.scoring import score_rows, with_guesses
 
 
 def run(params: Params) -> None:
-    detector, store = Detector(layout.MODEL), open_store()
-    table = split_rows("test")
-    errors = {path: MediaError(*cause) for path, *cause in pd.read_csv(layout.FAILURES).to_numpy()}
-    answers = (detector.answer(store.get(path) or errors[path], path) for path in table["path"])
-    verdicts = tabulate(table, answers)
-    evaluation = summarise(verdicts, params.split.by)
+    detector = Detector(layout.MODEL)
+    verdicts = with_guesses(score_rows(detector, split_rows("test")))
+    verdicts.to_parquet(layout.VERDICTS)
+    evaluation = summarise(verdicts, detector.card.calibration.settings)
     write_json(layout.EVALUATION, evaluation.model_dump())
-    verdicts.to_parquet(layout.REPORTS / "verdicts.parquet")
-    roc(verdicts).to_csv(layout.REPORTS / "roc.csv", index=False)
-    write_report(layout.REPORTS / "report.html", detector.card, evaluation, verdicts)
+    ranking = Ranking(ranked_scores(verdicts), (verdicts["label"] == "fake").to_numpy())
+    false_alarms, recall, _ = ranking.curves(np.ones((1, len(verdicts))))
+    roc = pd.DataFrame({"false_alarm_rate": false_alarms[0], "recall": recall[0]})
+    roc.dropna().to_csv(layout.REPORTS / "roc.csv", index=False)

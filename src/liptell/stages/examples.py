@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from liptell.clips.facts import FileFacts
 from liptell.clips.store import ClipStore
 from liptell.core import layout
 from liptell.core.errors import LiptellError
@@ -14,14 +15,13 @@ from liptell.training.batches import Examples
 MIN_TRUE_FAKES = 5
 
 
-def open_store(family: str | None = None) -> ClipStore:
-    """The data's clips and the forged ones, with the features that `family` has stored."""
-    return ClipStore(
-        layout.CLIPS, layout.FORGED_CLIPS, features=layout.FEATURES / family if family else None
-    )
+def open_store(*families: str) -> ClipStore:
+    """The data's clips and the forged ones, with the features that these families have stored."""
+    features = [layout.FEATURES / family for family in families]
+    return ClipStore(layout.CLIPS, layout.FORGED_CLIPS, features=features)
 
 
-def split_rows(split: str, forged: bool = True) -> pd.DataFrame:
+def split_rows(split: str) -> pd.DataFrame:
     """With too few true fakes, the forged videos stand in for the split; otherwise they only train.
 
     They stand in alone. Beside untouched real videos, having been re-encoded would mean fake.
@@ -29,23 +29,22 @@ def split_rows(split: str, forged: bool = True) -> pd.DataFrame:
     table = pd.read_parquet(layout.SPLITS, filters=[("split", "==", split)])
     more = pd.read_parquet(layout.FORGED_TABLE)
     at_home = more["original"].isin(table["path"]) & more["donor"].isin(table["path"])
-    table = pd.concat(
-        [table, more[at_home].drop(columns=["original", "donor"])], ignore_index=True
-    ).fillna("")
+    table = pd.concat([table, more[at_home]], ignore_index=True).fillna("")
     made = table["source"] == FORGE_SOURCE
-    if forged and made.any() and (table["label"][~made] == "fake").sum() < MIN_TRUE_FAKES:
+    if made.any() and (table["label"][~made] == "fake").sum() < MIN_TRUE_FAKES:
         return table[made]
-    return table if forged and split == "train" else table[~made]
+    return table if split == "train" else table[~made]
 
 
-def usable_rows(split: str, *needed: str, forged: bool = True) -> pd.DataFrame:
+def usable_rows(split: str, *needed: str) -> pd.DataFrame:
     """Those that can be learned from. There must be some with each of the `needed` labels."""
-    return _usable(split_rows(split, forged), split, needed)
+    return _usable(split_rows(split), split, needed)
 
 
 def genuine_reals(split: str) -> pd.DataFrame:
-    """The usable real videos, with no forged twins."""
-    rows = pd.read_parquet(layout.SPLITS, filters=[("split", "==", split), ("label", "==", "real")])
+    """The usable real videos, with no forged twins. For `train`, those kept for pretraining too."""
+    splits = [split, "pretrain"] if split == "train" else [split]
+    rows = pd.read_parquet(layout.SPLITS, filters=[("split", "in", splits), ("label", "==", "real")])
     return _usable(rows[rows["source"] != FORGE_SOURCE], split, ["real"] if split != "test" else [])
 
 
@@ -58,6 +57,13 @@ def _usable(rows: pd.DataFrame, split: str, needed: Sequence[str]) -> pd.DataFra
                 f"or, for fakes, turn on `forge`. {layout.FAILURES} lists unusable videos."
             )
     return rows
+
+
+def with_facts(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The rows of the data's own readable videos, and their files' facts under the same index."""
+    facts = pd.read_parquet(layout.FACTS, columns=["path", *FileFacts.model_fields])
+    rows = rows[rows["path"].isin(facts["path"])]
+    return rows, facts.set_index("path").loc[rows["path"]].set_axis(rows.index)
 
 
 def examples(store: ClipStore, rows: pd.DataFrame) -> Examples:

@@ -1,6 +1,11 @@
 """Trains one family on the labelled videos of the training split."""
 
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
 import torch
+from numpy.typing import NDArray
 from safetensors.torch import load_file, save_file
 
 from liptell.clips.shards import INDEX
@@ -9,15 +14,20 @@ from liptell.core.settings import Params
 from liptell.family.contract import FinetuningPhase
 from liptell.family.lookup import family_class
 from liptell.forge.augment import Forger
+from liptell.metrics.shortcuts import as_numbers, guess_out_of_fold, surprise
 from liptell.stages.configuration import family_configs
-from liptell.stages.examples import examples, open_store, usable_rows
+from liptell.stages.examples import examples, open_store, usable_rows, with_facts
 from liptell.stages.fitting import fitted
 from liptell.training.validation import held_out_ranking
+
+MIN_SURPRISE = 0.05
+"""Where facts give nearly every label away, this keeps a few videos from taking all the weight."""
 
 
 def run(params: Params, family: str) -> None:
     config, store = family_configs(params)[family], open_store(family)
-    train, val = (examples(store, usable_rows(split, "real", "fake")) for split in ("train", "val"))
+    rows, val = usable_rows("train", "real", "fake"), examples(store, usable_rows("val", "real", "fake"))
+    train = replace(examples(store, rows), weights=_weights(rows, config.finetune.against_shortcuts))
     train = train.augmented(
         Forger(params.forge.methods, params.media.jpeg_quality), config.finetune.forged_share
     )
@@ -32,6 +42,7 @@ def run(params: Params, family: str) -> None:
     settings = config.model_dump(mode="json") | {"seed": params.seed, "forge": params.forge.methods}
     inputs = (
         pretrained,
+        layout.FACTS,
         layout.FORGED_TABLE,
         layout.FORGED_CLIPS / INDEX,
         layout.FEATURES / family / INDEX,
@@ -39,3 +50,14 @@ def run(params: Params, family: str) -> None:
     with fitted("finetune", family, settings, phase, train, validate, *inputs):
         layout.FINETUNED.mkdir(exist_ok=True)
         save_file(phase.network.state_dict(), layout.FINETUNED / f"{family}.safetensors")
+
+
+def _weights(rows: pd.DataFrame, share: float) -> NDArray[np.float64]:
+    """Favours the videos whose file facts suggest the wrong label. Each class keeps its total."""
+    own, facts = with_facts(rows)
+    fake, weights = (own["label"] == "fake").to_numpy(), pd.Series(1.0, rows.index)
+    if share:
+        guesses = guess_out_of_fold(as_numbers(facts).to_numpy(), fake, own["speaker"])
+        odd = pd.Series(surprise(guesses, fake) + MIN_SURPRISE, own.index)
+        weights[own.index] = 1 - share + share * odd / odd.groupby(fake).transform("mean")
+    return np.asarray(weights)

@@ -43,7 +43,8 @@ def fitted(
     reports = layout.REPORTS / family / stage
     reports.mkdir(parents=True, exist_ok=True)
 
-    with tracked_run(connect(), name, scratch / "run-id") as run:
+    title = name if Path.cwd() == layout.workspace_root() else f"{name} (fold)"
+    with tracked_run(connect(), title, scratch / "run-id") as run:
 
         def log(row: dict[str, float]) -> None:
             run.log_metrics(row, int(row["step"]))

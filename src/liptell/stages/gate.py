@@ -1,18 +1,16 @@
-"""Judges the evaluation. A refusal is a result, so the stage succeeds either way."""
+"""Judges the trial. A refusal is a result, so the stage succeeds either way."""
+
+import pandas as pd
 
 from liptell.core import layout
 from liptell.core.files import write_json
 from liptell.core.progress import console
 from liptell.core.settings import Params
 from liptell.evaluation.gate import decide
-from liptell.evaluation.results import Evaluation
 
 
 def run(params: Params) -> None:
-    decision = decide(Evaluation.model_validate_json(layout.EVALUATION.read_bytes()), params.gate)
+    decision = decide(pd.read_parquet(layout.TRIAL), params.gate, params.calibration)
     write_json(layout.GATE, decision.model_dump())
-    console.print(
-        "The gate passed."
-        if decision.passed
-        else f"The gate refused: {'; '.join(decision.reasons)}."
-    )
+    lines = ["The gate passed." if decision.passed else "The gate refused:", *decision.reasons]
+    console.print("\n  ".join(lines))

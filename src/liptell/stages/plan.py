@@ -30,7 +30,7 @@ def run(params: Params) -> None:
 
     plans = {
         stage: code(stage, [])
-        for stage in ("generate", "manifest", "validate", "split", "screen", "gate")
+        for stage in ("generate", "manifest", "validate", "split", "screen", "audit", "gate", "report")
     }
     for stage in ("preprocess", "forge"):
         plans[stage] = code(stage, []) | {
@@ -43,7 +43,9 @@ def run(params: Params) -> None:
             plans[f"{stage}-{family}"] = code(stage, [family], "config", part) | published
     for stage in ("calibrate", "evaluate"):
         plans[stage] = code(stage, list(configs), "config", "model")
-    plans["evaluate"]["template"] = digest(PACKAGE_FOLDER / "evaluation" / "report.html")
+    plans["trial"] = code("trial", list(configs), "config", *FAMILY_STAGES.values())
+    templates = PACKAGE_FOLDER / "evaluation" / "templates"
+    plans["report"]["templates"] = digest(*sorted(templates.iterdir()))
     for name, plan in plans.items():
         write_json(layout.PLAN / f"{name}.json", plan)
 

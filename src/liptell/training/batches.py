@@ -31,6 +31,8 @@ class Examples:
     clips: Mapping[str, Clip]
     keys: Sequence[str]
     labels: Sequence[Label]
+    weights: NDArray[np.float64] | None = None
+    """How often each is drawn, against the others of its class. By default, equally."""
     augmenter: Augmenter | None = None
     augmented_share: float = 0
 
@@ -49,9 +51,8 @@ class Examples:
         order = np.random.default_rng(0).permutation(len(self))
         fake = self.fake[order]
         kept = np.sort(np.concatenate([order[fake][:limit], order[~fake][:limit]]))
-        return replace(
-            self, keys=[self.keys[i] for i in kept], labels=[self.labels[i] for i in kept]
-        )
+        keys, labels = [self.keys[i] for i in kept], [self.labels[i] for i in kept]
+        return replace(self, keys=keys, labels=labels, weights=None)
 
 
 class Batches(Dataset[Batch]):
@@ -61,6 +62,10 @@ class Batches(Dataset[Batch]):
         self.examples, self.sampler, self.size, self.seed = examples, sampler, size, seed
         fake = examples.fake
         self.classes = [np.flatnonzero(members) for members in (~fake, fake) if members.any()]
+        weights = np.ones(len(examples)) if examples.weights is None else examples.weights
+        self.shares = [
+            weights[members].cumsum() / weights[members].sum() for members in self.classes
+        ]
 
     def __getitem__(self, number: int) -> Batch:
         rng = np.random.default_rng([self.seed, number])
@@ -69,12 +74,19 @@ class Batches(Dataset[Batch]):
         samples = []
         for turn, members in enumerate(self.classes):
             count = int((turns == turn).sum())
-            for i in rng.choice(members, count, replace=count > len(members)):
+            for i in members[self._draw(turn, count, rng)]:
                 samples.append(self.sampler(*self._example(i, rng), rng))
         return {
             name: torch.from_numpy(np.concatenate([sample[name] for sample in samples]))
             for name in samples[0]
         }
+
+    def _draw(self, turn: int, count: int, rng: np.random.Generator) -> NDArray[np.intp]:
+        """Places in a class. Unweighted, none comes twice: contrastive losses rely on that."""
+        shares = self.shares[turn]
+        if self.examples.weights is None:
+            return rng.choice(len(shares), count, replace=count > len(shares))
+        return np.searchsorted(shares[:-1], rng.random(count))
 
     def _example(self, index: int, rng: np.random.Generator) -> tuple[Clip, Label]:
         examples = self.examples

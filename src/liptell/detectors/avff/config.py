@@ -1,6 +1,6 @@
 """AVFF's entry in params.yaml. Every ablation in the paper is a switch here."""
 
-from typing import Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
@@ -87,6 +87,15 @@ class Classifier(Record):
 
 
 class Config(FamilyConfig):
+    ablations: ClassVar[dict[str, dict[str, Any]]] = {
+        "contrastive only": {"pretrain": {"reconstruction_weight": 0, "adversarial_weight": 0}},
+        "mask tokens": {"pretrain": {"fill": "mask_token"}},
+        "random masks": {"pretrain": {"masks": "random"}},
+        "unimodal features": {"classifier": {"features": "unimodal"}},
+        "cross-modal features": {"classifier": {"features": "cross_modal"}},
+        "mean pooling": {"classifier": {"reduction": "mean"}},
+    }
+
     input: Input
     backbone: Encoders
     pretrain: Pretrain | None

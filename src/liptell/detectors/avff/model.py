@@ -48,6 +48,11 @@ class Model(Network):
 
     def forward(self, audio: Tensor, video: Tensor) -> Tensor:
         """From both streams' patches, (batch, 2) logits: real, then fake."""
+        logits: Tensor = self.head(self.embed(audio, video))
+        return logits
+
+    def embed(self, audio: Tensor, video: Tensor) -> Tensor:
+        """What the head reads."""
         a, v = self.backbone(audio, video)
         features = self.config.classifier.features
         audio_parts, video_parts = ([], []) if features == "cross_modal" else ([a], [v])
@@ -56,14 +61,13 @@ class Model(Network):
             video_parts.append(self.backbone.a2v(a))
         f_a = self.reduce_audio(torch.cat(audio_parts, dim=-1).flatten(1, 2))
         f_v = self.reduce_video(torch.cat(video_parts, dim=-1).flatten(1, 2))
-        joined = self.norm(torch.cat([f_a, f_v], dim=-1))
+        joined: Tensor = self.norm(torch.cat([f_a, f_v], dim=-1))
         if self.config.classifier.agreement:
             # Patch reduction treats channels one by one, so time is gone before the head can
             # compare the streams. Little data does not teach the way round that; this is it.
             product = (slice_directions(a) * slice_directions(v)).mean(1) * a.shape[-1]
             joined = torch.cat([joined, product], dim=-1)
-        logits: Tensor = self.head(joined)
-        return logits
+        return joined
 
     def examine(self, clip: Clip) -> Evidence | None:
         """From windows that are one slice apart."""
@@ -75,9 +79,12 @@ class Model(Network):
             return None
         size = max(TOKENS_A_BATCH // math.prod(shape.video_grid), 1)
         logits: list[float] = []
+        total = torch.zeros((), device=self.device)
         for first in range(0, len(windows), size):
-            real, fake = self(*self.backbone.tensors(clip, windows[first : first + size])).unbind(1)
+            joined = self.embed(*self.backbone.tensors(clip, windows[first : first + size]))
+            total = total + joined.detach().sum(0)
+            real, fake = self.head(joined).unbind(1)
             logits += (fake - real).tolist()
         spans = [window.span for window in windows]
         both = trace(spans, logits, clip.findings.duration, self.config.aggregation)
-        return Evidence(both.logit, {"both": both})
+        return Evidence(both.logit, {"both": both}, (total / len(windows)).cpu().numpy())

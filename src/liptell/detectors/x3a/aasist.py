@@ -124,10 +124,13 @@ class Aasist(nn.Module):
         )
         return torch.cat(parts, dim=1)
 
-    def forward(self, audio: Tensor) -> Tensor:
+    def classify(self, embedding: Tensor) -> Tensor:
         """(batch, 2) logits: fake, then genuine, as published."""
-        logits: Tensor = self.classes(self.dropout(self.embed(audio)))
+        logits: Tensor = self.classes(self.dropout(embedding))
         return logits
+
+    def forward(self, audio: Tensor) -> Tensor:
+        return self.classify(self.embed(audio))
 
     def load_published(self, source: Weights) -> None:
         load_strictly(

@@ -1,6 +1,6 @@
 """X3A's entry in params.yaml."""
 
-from typing import Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
@@ -36,6 +36,11 @@ class Networks(Record):
 
 
 class Config(FamilyConfig):
+    ablations: ClassVar[dict[str, dict[str, Any]]] = {
+        "max": {"fusion": "max"},
+        "decision OR": {"fusion": "decision"},
+    }
+
     input: Input
     backbone: Networks
     pretrain: None

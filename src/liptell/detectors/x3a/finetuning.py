@@ -46,7 +46,7 @@ class Finetuning(FinetuningPhase):
             self.network.aasist.load_published(source)
 
     def forward(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        video = self.network.video_logits(augment_video(batch["video"]))
-        audio = self.network.audio_logits(augment_audio(batch["audio"]))
+        video, _ = self.network.judge_video(augment_video(batch["video"]))
+        audio, _ = self.network.judge_audio(augment_audio(batch["audio"]))
         # AASIST has one logit for the window, so it learns the share of the window that is fake.
         return {"loss": stream_loss(video, audio[:, None].expand_as(video), batch["targets"])}

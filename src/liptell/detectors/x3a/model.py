@@ -2,6 +2,7 @@
 
 import math
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,7 +28,11 @@ SAMPLES_A_BATCH = 10 * SAMPLE_RATE
 DECIDED = 4.0
 """The size of the logit that stands for a yes or a no."""
 
-Found = tuple[list[Span], list[float]]
+
+class Found(NamedTuple):
+    spans: list[Span]
+    logits: list[float]
+    features: NDArray[np.float32]
 
 
 def spaced_frames(clip: Clip, shape: Input) -> NDArray[np.int64]:
@@ -44,34 +49,42 @@ class Model(Network):
         self.video_head = mlp(self.x3d.width, self.x3d.width // 8, 1, dropout=0.3)
         self.aasist = Aasist(config.backbone.audio)
 
-    def video_logits(self, video: Tensor) -> Tensor:
-        """From (batch, frames, size, size, 3) uint8: (batch, frames), or (batch, 1) for `whole`."""
-        logits: Tensor = self.video_head(self.x3d(video, self.config.input.sampling == "windows"))
-        return logits[..., 0]
+    def judge_video(self, video: Tensor) -> tuple[Tensor, Tensor]:
+        """From (batch, frames, size, size, 3) uint8, logits and (batch, width) features.
 
-    def audio_logits(self, audio: Tensor) -> Tensor:
-        """From (batch, samples) at any level, (batch,)."""
+        The logits are (batch, frames), or (batch, 1) for `whole`.
+        """
+        features = self.x3d(video, self.config.input.sampling == "windows")
+        return self.video_head(features)[..., 0], features.mean(1)
+
+    def judge_audio(self, audio: Tensor) -> tuple[Tensor, Tensor]:
+        """From (batch, samples) at any level, (batch,) logits and (batch, width) features."""
         audio = audio.float()
-        logits: Tensor = self.aasist(audio * SPEECH_LEVEL / level(audio).clamp(min=1e-6))
-        return logits[:, 0] - logits[:, 1]
+        features = self.aasist.embed(audio * SPEECH_LEVEL / level(audio).clamp(min=1e-6))
+        fake, genuine = self.aasist.classify(features).unbind(1)
+        return fake - genuine, features
 
     def examine(self, clip: Clip) -> Evidence | None:
         """Each stream wherever it can be examined. Nothing is padded, so padding moves no score."""
         whole = self.config.input.sampling == "whole"
-        found: dict[Modality, Found] = {
+        found: dict[Modality, Found | None] = {
             "video": self._whole_video(clip) if whole else self._video_windows(clip),
             "audio": self._whole_audio(clip) if whole else self._audio_windows(clip),
         }
         traces: dict[Modality, Trace] = {
-            stream: trace(spans, logits, clip.findings.duration, self.config.aggregation)
-            for stream, (spans, logits) in found.items()
-            if spans
+            stream: trace(each.spans, each.logits, clip.findings.duration, self.config.aggregation)
+            for stream, each in found.items()
+            if each
         }
-        return (
-            Evidence(self.fuse([each.logit for each in traces.values()]), traces)
-            if traces
-            else None
-        )
+        if not traces:
+            return None
+        widths = self.x3d.width, self.aasist.classes.in_features
+        features = [
+            each.features if each else np.zeros(width, np.float32)
+            for each, width in zip(found.values(), widths, strict=True)
+        ]
+        logit = self.fuse([each.logit for each in traces.values()])
+        return Evidence(logit, traces, np.concatenate(features))
 
     def fuse(self, logits: list[float]) -> float:
         if self.config.fusion == "or":
@@ -82,33 +95,40 @@ class Model(Network):
         # A trace of the logit breaks ties, or one false alarm would put the threshold over all.
         return DECIDED * float(np.sign(highest)) + 1e-4 * highest
 
-    def _video_windows(self, clip: Clip) -> Found:
+    def _video_windows(self, clip: Clip) -> Found | None:
         shape = self.config.input
         windows = sliding_windows(clip.findings.face_spans, shape.view, shape.frames, shape.frames)
+        if not windows:
+            return None
         size = max(PIXELS_A_BATCH // (shape.frames * shape.size**2), 1)
-        logits = self.in_batches(self.video_logits, (w.video(clip) for w in windows), size)
-        return [span for window in windows for span in window.frame_spans], logits
+        judged = self.in_batches(self.judge_video, (w.video(clip) for w in windows), size)
+        return Found([span for window in windows for span in window.frame_spans], *judged)
 
-    def _audio_windows(self, clip: Clip) -> Found:
+    def _audio_windows(self, clip: Clip) -> Found | None:
         shape = self.config.input
         stride = math.ceil(shape.frames / 2)
         windows = sliding_windows(clip.findings.speech_spans, shape.view, shape.frames, stride)
+        if not windows:
+            return None
         size = math.ceil(SAMPLES_A_BATCH / shape.samples(shape.frames))
-        logits = self.in_batches(self.audio_logits, (w.audio(clip) for w in windows), size)
-        return [window.span for window in windows], logits
+        judged = self.in_batches(self.judge_audio, (w.audio(clip) for w in windows), size)
+        return Found([window.span for window in windows], *judged)
 
-    def _whole_video(self, clip: Clip) -> Found:
+    def _whole_video(self, clip: Clip) -> Found | None:
         shape = self.config.input
         runs = stretches(clip.findings.face_spans, shape.view)
         if not runs:
-            return [], []
+            return None
         video = clip.frames[shape.view].decode(spaced_frames(clip, shape))
         spans = [(run.start / shape.fps, run.stop / shape.fps) for run in runs]
-        return spans, self.in_batches(self.video_logits, [video], 1) * len(spans)
+        logit, features = self.in_batches(self.judge_video, [video], 1)
+        return Found(spans, logit * len(spans), features)
 
-    def _whole_audio(self, clip: Clip) -> Found:
+    def _whole_audio(self, clip: Clip) -> Found | None:
         spans: list[Span] = []
         for start, end in clip.findings.speech_spans:
             edges = np.linspace(start, end, math.ceil((end - start) / MAX_WAVEFORM_SECONDS) + 1)
             spans += pairwise(edges.tolist())
-        return spans, self.in_batches(self.audio_logits, map(clip.sound, spans), 1)
+        if not spans:
+            return None
+        return Found(spans, *self.in_batches(self.judge_audio, map(clip.sound, spans), 1))

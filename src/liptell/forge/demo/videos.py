@@ -16,7 +16,7 @@ from liptell.media.encode import FPS, write_mp4
 SECONDS = 2.4
 # Every other video is real. `dub` joins two genuine streams that do not belong together.
 METHODS = ("", "lipsync", "", "voice_clone", "", "dub")
-SPLIT_TURNS = ("test", "val", "train", "train")
+SPLIT_TURNS = ("test", "val", "train", "train", "gate")
 
 
 def write_demo_set(folder: Path, speakers: int, videos_per_speaker: int) -> None:

@@ -85,10 +85,17 @@ calibration:
   fake_share: 0.5 # the share of fakes that scores assume
   false_alarm_rate: 0.1 # the budget that sets the threshold
 
-gate: # judged on the test split
-  min_videos: 10 # of each class
-  need_speakers: true # refuse test videos that name no speaker
+gate: # judged on videos that chose nothing in the model
+  min_videos: 30 # of each class; with fewer in the gate split, folds of the training split are used
+  folds: 3
+  need_speakers: true # refuse videos that name no speaker
   min_auc: 0.85
   min_recall: 0.5
   max_false_alarm_rate: 0.2
   max_inconclusive: 0.1
+  max_calibration_error: 0.2
+  min_lead_over_shortcuts: 0.0 # in AUC, over a guess from file facts alone
+  max_seconds_per_second: 1.0 # of scoring, for each second of video
+  slices: {min_videos: 10, min_auc: 0.65, max_false_alarm_rate: 0.5}
+  stress: {videos: 48, max_auc_drop: 0.2, max_false_alarm_rise: 0.3}
+  champion: {max_drop: 0.01, max_slice_drop: 0.05} # refused only if a paired test confirms it

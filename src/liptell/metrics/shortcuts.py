@@ -1,0 +1,58 @@
+"""How well facts about a file, and nothing in it, predict its label."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.model_selection import GroupKFold
+from sklearn.tree import DecisionTreeClassifier
+
+FOLDS = 5
+MAX_FITTED = 10_000
+"""Videos of each class. More would cost time and reveal no further shortcut."""
+
+Array = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+
+
+def as_numbers(facts: pd.DataFrame) -> pd.DataFrame:
+    """Trees can split on the code of a name as well as on a number."""
+    names = facts.select_dtypes(exclude="number")
+    codes = {name: pd.factorize(column, sort=True)[0] for name, column in names.items()}
+    return facts.assign(**codes).astype(float)
+
+
+def guess(facts: Array, fake: Flags, others: Array) -> Array:
+    """Learn from (videos, facts), and give the chance that each of `others` is fake.
+
+    The classes weigh the same, so one half means that the facts say nothing.
+    """
+    if fake.all() or not fake.any() or not len(others):
+        return np.full(len(others), 0.5)
+    order = np.random.default_rng(0).permutation(len(fake))
+    kept = np.concatenate([order[fake[order] == kind][:MAX_FITTED] for kind in (False, True)])
+    options = {"class_weight": "balanced", "min_samples_leaf": 3, "random_state": 0}
+    model = (
+        RandomForestClassifier(60, **options)
+        if facts.shape[1] > 1
+        else DecisionTreeClassifier(max_leaf_nodes=6, **options)
+    )
+    return np.asarray(model.fit(facts[kept], fake[kept]).predict_proba(others)[:, 1])
+
+
+def guess_out_of_fold(facts: Array, fake: Flags, speakers: pd.Series) -> Array:
+    """`guess` for each video, learned from the other speakers; with few, from the other videos."""
+    groups = pd.factorize(speakers)[0] if speakers.nunique() >= FOLDS else np.arange(len(fake))
+    chances = np.full(len(fake), 0.5)
+    for known, asked in GroupKFold(FOLDS).split(facts, groups=groups) if len(fake) >= FOLDS else ():
+        chances[asked] = guess(facts[known], fake[known], facts[asked])
+    return chances
+
+
+def surprise(chances: Array, fake: Flags) -> Array:
+    """How far each label is from what the facts suggest.
+
+    With videos weighed by this, the classes have the same facts on average (these are the overlap
+    weights of causal inference), so the facts no longer tell them apart.
+    """
+    return np.where(fake, 1 - chances, chances)

@@ -1,0 +1,49 @@
+"""Running the training stages again on another split of the same clips, in a folder apart."""
+
+import hashlib
+import shutil
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
+from pathlib import Path
+
+import pandas as pd
+
+from liptell.clips.shards import INDEX
+from liptell.core import layout
+from liptell.core.files import digest
+from liptell.core.progress import console
+from liptell.core.settings import Params
+from liptell.stages import finetune, pretrain
+
+SHARED = (
+    *(layout.PLAN, layout.FACTS, layout.FAILURES),
+    *(layout.CLIPS, layout.FORGED_TABLE.parent, layout.FEATURES),
+)
+
+
+def fold_folder(params: Params, table: pd.DataFrame) -> Path:
+    """Named by all that the fold depends on, so that it is never resumed with anything else."""
+    features = (layout.FEATURES / name for name in params.families)
+    stores = (store / INDEX for store in (layout.CLIPS, layout.FORGED_CLIPS, *features))
+    inputs = digest(*sorted(layout.PLAN.iterdir()), *stores) + params.model_dump_json()
+    key = hashlib.sha256((inputs + table.to_csv()).encode()).hexdigest()[:16]
+    return (layout.STATE / "folds" / key).absolute()
+
+
+@contextmanager
+def trained_on(params: Params, table: pd.DataFrame, title: str) -> Iterator[None]:
+    """Train every family on the splits in `table`. The block runs where the results are."""
+    counts = table["split"].value_counts()
+    console.print(f"{title}: " + ", ".join(f"{n} {split}" for split, n in counts.items()))
+    folder = fold_folder(params, table)
+    for path in SHARED:
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).unlink(missing_ok=True)
+        (folder / path).symlink_to(path.absolute())
+    with chdir(folder):
+        table.to_parquet(layout.SPLITS)
+        for family in params.families:
+            pretrain.run(params, family)
+            finetune.run(params, family)
+        yield
+    shutil.rmtree(folder)
