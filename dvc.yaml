@@ -37,7 +37,7 @@ stages:
     cmd: liptell stage preprocess
     deps: [artifacts/plan/preprocess.json, artifacts/validated.parquet, data]
     params: [media]
-    outs: [artifacts/clips, reports/failures.csv]
+    outs: [artifacts/clips, artifacts/facts.parquet, reports/failures.csv]
     metrics: [reports/preprocess.json]
 
   screen:

@@ -20,7 +20,10 @@ DONOR = perform(0, 1, "")[1].astype(np.float32)
 
 
 @pytest.fixture(scope="module")
-def clip(talking):
+def clip(tmp_path_factory):
+    frames, sound = perform(0, 0, "")
+    talking = tmp_path_factory.mktemp("videos") / "talking.mp4"
+    write_video(talking, frames + frames[:10], np.concatenate([sound, sound[:6400]]))
     return read_clip(talking, ClipSpec(views=(FACE, MOUTH), jpeg_quality=None))
 
 
@@ -86,7 +89,7 @@ def test_forging_as_augmentation_gives_clips_that_can_be_trained_on(clip):
     assert (real.fake, label.video, len(label.segments)) == (False, True, 1)
     for made in (twin, fake):
         assert made.frames[MOUTH].decode([0, 28]).shape == (2, 48, 48, 3)
-        assert made.findings.spans == [pytest.approx((0, 2.4), abs=0.02)]
+        assert made.findings.spans == [pytest.approx((0, 2.34), abs=0.02)]
 
 
 def container_facts(path):

@@ -47,9 +47,42 @@ def reference(talking):
 
 def test_a_talking_head_is_examined_from_end_to_end(reference):
     assert reference.findings.reason is None
-    assert reference.findings.spans == [pytest.approx((0, 2.4), abs=0.03)]
+    assert reference.findings.spans == [pytest.approx((0.06, 2.34), abs=0.03)]
     assert len(reference.audio) == 2.4 * SAMPLE_RATE
     assert np.corrcoef(reference.audio, SOUND)[0, 1] > 0.98
+
+
+@pytest.mark.parametrize("hiss", [0, 1e-4])
+def test_edge_silence_is_a_fact_of_the_file_and_no_part_of_its_speech(tmp_path, hiss):
+    sound = SOUND + 0.003 * HISS
+    sound[:400], sound[-1600:] = hiss * HISS[:400], hiss * HISS[:1600]
+    findings = read_clip(write_video(tmp_path / "v.mkv", sound=sound), SPEC).findings
+    facts = findings.facts.model_dump()
+    assert (facts.pop("video_codec"), facts.pop("audio_codec")) == ("h264", "pcm_s16le")
+    assert facts == pytest.approx(
+        {
+            "leading_silence": 0.025,
+            "trailing_silence": 0.1,
+            "duration": 2.4,
+            "bit_rate": (tmp_path / "v.mkv").stat().st_size * 8 / 2.4,
+            "sample_rate": SAMPLE_RATE,
+            "channels": 1,
+            "width": 160,
+            "height": 160,
+            "frame_rate": 25,
+            "loudness": 20 * np.log10(sound.std()),
+            "peak": np.abs(sound).max(),
+        },
+        rel=0.01,
+    )
+    ((start, end),) = findings.speech_spans
+    assert start >= 0.06
+    assert end <= 2.34 + 1e-6
+
+
+def test_a_clip_of_less_than_a_second_is_usable(tmp_path):
+    path = write_video(tmp_path / "v.mp4", FRAMES[:20], SOUND[:12800])
+    assert read_clip(path, SPEC).findings.reason is None
 
 
 def test_the_crop_stays_on_a_head_that_moves(tmp_path):
@@ -94,7 +127,7 @@ def test_sound_is_placed_on_the_clock_of_the_video(tmp_path):
     expected = np.zeros(len(SOUND))
     expected[4800:17600], expected[24000:36800] = SOUND[:12800], SOUND[12800:25600]
     np.testing.assert_allclose(clip.audio / 2**15, expected, atol=1e-3)
-    assert clip.findings.spans[0][0] == pytest.approx(0.3)
+    assert clip.findings.spans[0][0] == pytest.approx(0.36)
 
 
 def test_a_view_does_not_depend_on_the_views_cut_with_it(talking, reference):

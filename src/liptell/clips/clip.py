@@ -9,11 +9,16 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from liptell.clips.facts import FileFacts
 from liptell.clips.spec import SAMPLE_RATE, View
 from liptell.core.schema import Record
 
 MIN_SECONDS = 0.5
 """The shortest stretch that is worth examining."""
+EDGE_SECONDS = 0.06
+"""Of the sound's beginning and end, which no model hears: silence and a codec's start-up there
+tell how a file was made, and in some data sets that gives the label away."""
+MIN_DURATION = MIN_SECONDS + 2 * EDGE_SECONDS
 MIN_COVERAGE = 0.5
 """The share of a video that must have been examined before it can be called real."""
 
@@ -23,7 +28,7 @@ REASONS: dict[Reason, str] = {
     "damaged": "part of the file is missing or will not decode",
     "no_video": "there is no picture",
     "no_audio": "there is no sound",
-    "too_short": f"it is shorter than {MIN_SECONDS} s",
+    "too_short": f"it is shorter than {MIN_DURATION:g} s",
     "no_face": "no face is in view for most of it",
     "no_speech": "too little speech is heard with the face",
 }
@@ -93,6 +98,8 @@ class Findings(Record):
     reason: Reason | None
     """Why this video can never be called real, if there is such a reason."""
     warnings: tuple[str, ...]
+    facts: FileFacts | None = None
+    """None for a clip that was made in memory."""
 
     @property
     def spans(self) -> list[Span]:

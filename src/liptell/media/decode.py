@@ -71,6 +71,11 @@ class Recording:
         self._sound = Soundtrack()
         self._extent: dict[str, Span] = {}  # by kind of stream, on the file's own clock
         self._broken = False
+        self.file_bytes = container.size
+        self.codecs = {s.type: s.codec_context.codec.canonical_name for s in self._streams}
+        self.first_picture: av.VideoFrame | None = None
+        self.first_sound: av.AudioFrame | None = None
+        self.picture_count = 0
 
     def pictures(self) -> Iterator[tuple[Span, Picture]]:
         """Each picture with the time for which it is on screen, in seconds from the first."""
@@ -78,6 +83,7 @@ class Recording:
         held: tuple[float, Picture] | None = None
         for time, frame in self._frames():
             if isinstance(frame, av.AudioFrame):
+                self.first_sound = self.first_sound or frame
                 self._sound.add(time, frame)
                 continue
             time -= self._extent["video"][0]
@@ -85,6 +91,8 @@ class Recording:
                 continue
             if held:
                 yield (held[0], time), held[1]
+            self.first_picture = self.first_picture or frame
+            self.picture_count += 1
             held = time, Picture(frame, aspect)
         if held:
             yield (held[0], self.duration), held[1]

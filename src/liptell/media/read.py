@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from liptell.clips.clip import (
     MIN_COVERAGE,
-    MIN_SECONDS,
+    MIN_DURATION,
     Clip,
     Findings,
     Frames,
@@ -24,6 +24,7 @@ from liptell.clips.clip import (
 from liptell.clips.spec import ClipSpec, View
 from liptell.media.decode import Recording, open_recording
 from liptell.media.faces import face_finder
+from liptell.media.facts import file_facts
 from liptell.media.picture import Picture, crop
 from liptell.media.speech import sound_spans, speech_spans
 from liptell.media.track import KEYS_PER_SECOND, REACH, Tracker
@@ -69,7 +70,7 @@ def _findings(recording: Recording, tracker: Tracker, audio: NDArray[np.int16]) 
         "damaged": recording.damaged,
         "no_video": not recording.has_video,
         "no_audio": not sounds,
-        "too_short": recording.duration < MIN_SECONDS + CLOCK_SLACK,
+        "too_short": recording.duration < MIN_DURATION + CLOCK_SLACK,
         "no_face": not faces or seconds(faces) < MIN_COVERAGE * whole,
         "no_speech": not speech or both < MIN_COVERAGE * whole,
     }
@@ -86,6 +87,7 @@ def _findings(recording: Recording, tracker: Tracker, audio: NDArray[np.int16]) 
         speech_spans=tuple(speech),
         reason=reason,
         warnings=tuple(text for text, applies in cautions.items() if applies),
+        facts=file_facts(recording, audio),
     )
 
 

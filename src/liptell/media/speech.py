@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from liptell.clips.clip import Span
+from liptell.clips.clip import EDGE_SECONDS, Span
 from liptell.clips.spec import SAMPLE_RATE
 
 BLOCK = SAMPLE_RATE // 50
@@ -30,7 +30,8 @@ def sound_spans(audio: NDArray[np.int16]) -> list[Span]:
 def speech_spans(audio: NDArray[np.int16], sounds: list[Span]) -> list[Span]:
     """Within `sounds`, where the level in the voice's band rises and falls as syllables do.
 
-    This rules out hum, tones and steady noise. It does not tell speech from music.
+    This rules out hum, tones and steady noise. It does not tell speech from music. The first
+    and the last `EDGE_SECONDS` of the clip's sound are left out.
     """
     spans, spoken = [], 0
     for start, end in sounds:
@@ -48,8 +49,8 @@ def speech_spans(audio: NDArray[np.int16], sounds: list[Span]) -> list[Span]:
                 first, last = _span(run)
                 spans.append(
                     (
-                        start + max(first - MARGIN_SECONDS, 0),
-                        min(start + last + MARGIN_SECONDS, end),
+                        max(start + first - MARGIN_SECONDS, start, sounds[0][0] + EDGE_SECONDS),
+                        min(start + last + MARGIN_SECONDS, end, sounds[-1][1] - EDGE_SECONDS),
                     )
                 )
     return spans if spoken * BLOCK_SECONDS >= MIN_SPEECH_SECONDS else []

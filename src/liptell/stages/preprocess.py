@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from liptell.clips.clip import REASONS, Clip
+from liptell.clips.clip import REASONS, Clip, Findings, seconds
+from liptell.clips.facts import FileFacts
 from liptell.clips.store import write_store
 from liptell.core import layout
 from liptell.core.errors import LiptellError, MediaError
@@ -15,12 +16,14 @@ from liptell.core.settings import Params
 from liptell.media.pool import ReaderPool
 from liptell.stages.configuration import clip_spec, family_configs
 
+COVERAGES = ("face_coverage", "speech_coverage")
+
 
 def run(params: Params) -> None:
     paths = list(pd.read_parquet(layout.VALIDATED)["path"])
     spec = clip_spec(params, *family_configs(params).values())
     failures: list[tuple[str, str, str]] = []
-    durations: list[float] = []
+    facts: list[dict[str, object]] = []
 
     def clips(pool: ReaderPool) -> Iterator[tuple[str, Clip]]:
         outcomes = track(pool.read_all(map(Path, paths), spec), "Preprocessing", len(paths))
@@ -32,13 +35,15 @@ def run(params: Params) -> None:
                 continue
             if reason := outcome.findings.reason:
                 failures.append((path, reason, REASONS[reason]))
-            durations.append(outcome.findings.duration)
+            facts.append({"path": path, **_facts(outcome.findings)})
             yield path, outcome
 
     with ReaderPool(len(paths)) as pool:
         write_store(layout.CLIPS, spec, clips(pool))
 
-    hours = sum(durations) / 3600
+    table = pd.DataFrame(facts, columns=["path", *FileFacts.model_fields, *COVERAGES])
+    table.to_parquet(layout.FACTS, index=False)
+    hours = float(table["duration"].sum()) / 3600
     megabytes = sum(file.stat().st_size for file in layout.CLIPS.iterdir()) / 1e6
     summary = {
         "videos": len(paths),
@@ -55,3 +60,10 @@ def run(params: Params) -> None:
         raise LiptellError(f"No video is usable. {layout.FAILURES} gives the cause for each.")
     if failures:
         console.print(f"{layout.FAILURES} lists the others, with the cause of each.")
+
+
+def _facts(findings: Findings) -> dict[str, object]:
+    assert findings.facts
+    spans = findings.face_spans, findings.speech_spans
+    shares = (seconds(each) / findings.duration if each else 0.0 for each in spans)
+    return findings.facts.model_dump() | dict(zip(COVERAGES, shares, strict=True))
