@@ -7,8 +7,6 @@ from typing import Annotated, Literal
 
 import typer
 
-from liptell.cli.options import Json
-from liptell.core.errors import LiptellError
 from liptell.core.layout import MODEL_CARD, PARAMS, workspace_root
 
 GATE_REFUSED = 3

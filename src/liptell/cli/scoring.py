@@ -63,7 +63,8 @@ def evaluate(
     from liptell.core.progress import console
     from liptell.datasets.manifest import find_manifest, read_manifest, with_speakers
     from liptell.evaluation.dataset import evaluate_dataset, unseen_rows
-    from liptell.validation.manifest import check_manifest, require_passed
+    from liptell.validation.expectations import require_passed
+    from liptell.validation.manifest import check_manifest
 
     table = with_speakers(read_manifest(find_manifest(dataset)))
     require_passed(check_manifest(table, split=None))

@@ -28,11 +28,11 @@ def _arrays(clip: Clip) -> Arrays:
 class ClipStore(Mapping[str, Clip]):
     """The clips in one or more folders that `write_store` wrote to one specification, by key."""
 
-    def __init__(self, *folders: Path, features: Path | None = None) -> None:
+    def __init__(self, *folders: Path, features: Iterable[Path] = ()) -> None:
         stores = [Shards(folder) for folder in folders]
         self.spec = stores[0].spec
         self._entries: Mapping[str, Arrays] = ChainMap(*stores)  # type: ignore[arg-type]
-        self._features: Mapping[str, Arrays] = Shards(features) if features else {}
+        self._features = [Shards(folder) for folder in features]
 
     def __getitem__(self, key: str) -> Clip:
         arrays = self._entries[key]
@@ -41,7 +41,8 @@ class ClipStore(Mapping[str, Clip]):
             for view in self.spec.views
         }
         findings = Findings.model_validate_json(arrays["findings"].tobytes())
-        return Clip(frames, arrays["audio"], findings, self._features.get(key, {}))
+        features = {name: x for each in self._features for name, x in each.get(key, {}).items()}
+        return Clip(frames, arrays["audio"], findings, features)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._entries)

@@ -27,7 +27,9 @@ def training_folds(table: pd.DataFrame, params: Params) -> Rounds:
     for i in range(folds):
         held = groups.isin(names[i::folds])
         learned = table["split"].isin(["train", "pretrain"])
-        rounds[str(i + 1)] = table["split"].mask(held & learned, "unused").mask(held & judged, "gate")
+        rounds[str(i + 1)] = (
+            table["split"].mask(held & learned, "unused").mask(held & judged, "gate")
+        )
     return rounds
 
 
@@ -37,7 +39,9 @@ def speaker_folds(table: pd.DataFrame, folds: int, settings: SplitSettings) -> R
     names = _shuffled(groups[_labelled(table)], settings.seed + 1)
     if len(names) < folds + 2:
         raise LiptellError(f"{len(names)} speakers are too few for {folds} folds.")
-    return {str(i + 1): _around(table, groups.isin(names[i::folds]), settings) for i in range(folds)}
+    return {
+        str(i + 1): _around(table, groups.isin(names[i::folds]), settings) for i in range(folds)
+    }
 
 
 def holdout(table: pd.DataFrame, share: float, settings: SplitSettings) -> Rounds:

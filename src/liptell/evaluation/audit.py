@@ -73,7 +73,9 @@ def leaning(verdicts: pd.DataFrame) -> Leaning | None:
     rows = verdicts.assign(score=ranked_scores(verdicts)).dropna(subset=["score", GUESS])
     if rows["label"].nunique() < 2:
         return None
-    fake, scores, guesses = (x.to_numpy() for x in (rows["label"] == "fake", rows["score"], rows[GUESS]))
+    fake, scores, guesses = (
+        x.to_numpy() for x in (rows["label"] == "fake", rows["score"], rows[GUESS])
+    )
     weights = surprise(guesses, fake) + 1e-6
     ranks = rows.groupby("label")[["score", GUESS]].rank(pct=True)
     return Leaning(

@@ -40,7 +40,9 @@ def enough_videos(verdicts: pd.DataFrame, needed: int) -> Check:
     counted = f"{real} real and {fake} fake videos"
     if min(real, fake) >= needed:
         return require("data", True, f"judged on {counted}")
-    return require("data", False, f"too little data to judge: {counted}, and {needed} of each are needed")
+    return require(
+        "data", False, f"too little data to judge: {counted}, and {needed} of each are needed"
+    )
 
 
 def _speakers(verdicts: pd.DataFrame, needed: bool) -> Iterator[Check]:
@@ -61,9 +63,13 @@ def _overall(result: Figures, gate: GateSettings) -> list[Check]:
     return [
         at_least("overall", "AUC", result.auc, gate.min_auc),
         at_least("overall", "recall", result.recall, gate.min_recall),
-        at_most("overall", "the false-alarm rate", result.false_alarm_rate, gate.max_false_alarm_rate),
+        at_most(
+            "overall", "the false-alarm rate", result.false_alarm_rate, gate.max_false_alarm_rate
+        ),
         at_most("overall", "the inconclusive share", result.inconclusive, gate.max_inconclusive),
-        at_most("overall", "the calibration error", result.calibration_error, gate.max_calibration_error),
+        at_most(
+            "overall", "the calibration error", result.calibration_error, gate.max_calibration_error
+        ),
     ]
 
 
@@ -92,7 +98,9 @@ def _stresses(found: Robustness | None, limits: StressLimits) -> Iterator[Check]
         drop = rise(after.auc, before.auc)
         more = rise(before.false_alarm_rate, after.false_alarm_rate)
         yield at_most("robustness", f"{name}: the drop in AUC", drop, limits.max_auc_drop)
-        yield at_most("robustness", f"{name}: the rise in false alarms", more, limits.max_false_alarm_rise)
+        yield at_most(
+            "robustness", f"{name}: the rise in false alarms", more, limits.max_false_alarm_rise
+        )
 
 
 def _slices(found: Slices, all_reals: int, limits: SliceLimits) -> Iterator[Check]:
@@ -102,7 +110,9 @@ def _slices(found: Slices, all_reals: int, limits: SliceLimits) -> Iterator[Chec
             if min(result.real, result.fake) >= limits.min_videos:
                 yield at_least("slices", f"{name}: AUC", result.auc, limits.min_auc)
             elif result.fake or result.real < limits.min_videos:
-                yield not_judged("slices", f"{name} has {result.real} real and {result.fake} fake videos")
+                yield not_judged(
+                    "slices", f"{name} has {result.real} real and {result.fake} fake videos"
+                )
             if limits.min_videos <= result.real < all_reals:
                 rate, ceiling = result.false_alarm_rate, limits.max_false_alarm_rate
                 yield at_most("slices", f"{name}: the false-alarm rate", rate, ceiling)

@@ -14,7 +14,7 @@ from liptell.evaluation.charts import Charts, charts
 from liptell.evaluation.decision import Decision
 from liptell.evaluation.mistakes import Mistake, worst_mistakes
 from liptell.evaluation.results import Evaluation, Slices, slices, summarise
-from liptell.evaluation.robustness import Robustness, robustness, untouched
+from liptell.evaluation.robustness import Robustness, robustness
 
 TEMPLATES = Path(__file__).with_name("templates")
 

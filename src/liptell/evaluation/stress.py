@@ -129,7 +129,9 @@ def _frame(
 def _sound(
     sound: NDArray[np.float64], start: float, end: float, stress: Stress, rng: np.random.Generator
 ) -> NDArray[np.float64]:
-    places = np.arange(round((end - start) * SAMPLE_RATE)) + round((start - stress.lag) * SAMPLE_RATE)
+    places = np.arange(round((end - start) * SAMPLE_RATE)) + round(
+        (start - stress.lag) * SAMPLE_RATE
+    )
     noise, inside = rng.normal(size=len(places)), (places >= 0) & (places < len(sound))
     heard = sound.take(places, mode="clip") + stress.noise * sound.std() * noise
     return np.where(inside, heard, HISS * noise)

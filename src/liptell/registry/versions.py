@@ -3,9 +3,9 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from tempfile import TemporaryDirectory
 from datetime import UTC, datetime
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from filelock import FileLock
@@ -106,7 +106,9 @@ class Registry:
         if known := self.find(root):
             self._client.log_artifact(known.run_id, str(root / layout.MODEL_CARD), "reports")
             for name, value in facts.items():
-                self._client.set_model_version_tag(NAME, str(known.version), name, json.dumps(value))
+                self._client.set_model_version_tag(
+                    NAME, str(known.version), name, json.dumps(value)
+                )
             return self.get(known.version)
 
         model, evaluation = root / layout.MODEL, json.loads((root / layout.EVALUATION).read_bytes())

@@ -69,7 +69,9 @@ def ablations(params: Params) -> dict[str, Params]:
         for name, changes in {"": {}, **family_class(family, "config").ablations}.items():
             if all(entry.get(section, {}) is not None for section in changes):
                 changed = {"families": {family: _merged(entry, changes)}}
-                variants[f"{family}: {name}" if name else family] = params.model_copy(update=changed)
+                variants[f"{family}: {name}" if name else family] = params.model_copy(
+                    update=changed
+                )
     return variants
 
 

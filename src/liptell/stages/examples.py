@@ -44,7 +44,9 @@ def usable_rows(split: str, *needed: str) -> pd.DataFrame:
 def genuine_reals(split: str) -> pd.DataFrame:
     """The usable real videos, with no forged twins. For `train`, those kept for pretraining too."""
     splits = [split, "pretrain"] if split == "train" else [split]
-    rows = pd.read_parquet(layout.SPLITS, filters=[("split", "in", splits), ("label", "==", "real")])
+    rows = pd.read_parquet(
+        layout.SPLITS, filters=[("split", "in", splits), ("label", "==", "real")]
+    )
     return _usable(rows[rows["source"] != FORGE_SOURCE], split, ["real"] if split != "test" else [])
 
 

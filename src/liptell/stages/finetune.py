@@ -26,8 +26,13 @@ MIN_SURPRISE = 0.05
 
 def run(params: Params, family: str) -> None:
     config, store = family_configs(params)[family], open_store(family)
-    rows, val = usable_rows("train", "real", "fake"), examples(store, usable_rows("val", "real", "fake"))
-    train = replace(examples(store, rows), weights=_weights(rows, config.finetune.against_shortcuts))
+    rows, val = (
+        usable_rows("train", "real", "fake"),
+        examples(store, usable_rows("val", "real", "fake")),
+    )
+    train = replace(
+        examples(store, rows), weights=_weights(rows, config.finetune.against_shortcuts)
+    )
     train = train.augmented(
         Forger(params.forge.methods, params.media.jpeg_quality), config.finetune.forged_share
     )

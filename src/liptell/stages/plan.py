@@ -30,7 +30,16 @@ def run(params: Params) -> None:
 
     plans = {
         stage: code(stage, [])
-        for stage in ("generate", "manifest", "validate", "split", "screen", "audit", "gate", "report")
+        for stage in (
+            "generate",
+            "manifest",
+            "validate",
+            "split",
+            "screen",
+            "audit",
+            "gate",
+            "report",
+        )
     }
     for stage in ("preprocess", "forge"):
         plans[stage] = code(stage, []) | {

@@ -26,12 +26,16 @@ def run(params: Params) -> None:
         verdicts = score_rows(detector, split_rows("gate"))
         parts = [with_stresses(detector, verdicts, gate.stress.videos)]
     else:
-        winners = {member.family: params.families[member.family] for member in detector.card.members}
+        winners = {
+            member.family: params.families[member.family] for member in detector.card.members
+        }
         recipe, parts = params.model_copy(update={"families": winners}), []
         for name, splits in training_folds(table, params).items():
             with trained_on(recipe, table.assign(split=splits), f"Fold {name}"):
                 calibrate.run(recipe)
                 stand_in = Detector(layout.MODEL)
                 verdicts = score_rows(stand_in, split_rows("gate"))
-            parts.append(with_stresses(stand_in, verdicts, math.ceil(gate.stress.videos / gate.folds)))
+            parts.append(
+                with_stresses(stand_in, verdicts, math.ceil(gate.stress.videos / gate.folds))
+            )
     with_guesses(pd.concat(parts).drop(columns=EMBEDDING)).to_parquet(layout.TRIAL)

@@ -50,4 +50,6 @@ def _latency(verdicts: pd.DataFrame, limit: float) -> Check:
         start = time.perf_counter()
         duration = detector.predict(path).duration
         rates.append((time.perf_counter() - start) / duration)
-    return at_most("latency", "the time to score a second of video", pd.Series(rates[1:]).median(), limit)
+    return at_most(
+        "latency", "the time to score a second of video", pd.Series(rates[1:]).median(), limit
+    )
