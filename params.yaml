@@ -2,7 +2,7 @@
 seed: 0
 
 generate: # sets of videos to draw, under data/
-  demo: {speakers: 40, videos_per_speaker: 6}
+  demo: {speakers: 45, videos_per_speaker: 6}
 
 datasets: # `liptell data add` lists sets here
   demo: {manifest: data/demo/manifest.csv}
@@ -64,10 +64,17 @@ calibration:
   fake_share: 0.5 # the share of fakes that scores assume
   false_alarm_rate: 0.04 # the budget that sets the threshold
 
-gate: # judged on the test split
-  min_videos: 20 # of each class
-  need_speakers: true # refuse test videos that name no speaker
+gate: # judged on videos that chose nothing in the model
+  min_videos: 20 # of each class; with fewer in the gate split, folds of the training split are used
+  folds: 3
+  need_speakers: true # refuse videos that name no speaker
   min_auc: 0.9
   min_recall: 0.7
   max_false_alarm_rate: 0.15
   max_inconclusive: 0.05
+  max_calibration_error: 0.2
+  min_lead_over_shortcuts: 0.0 # in AUC, over a guess from file facts alone
+  max_seconds_per_second: 1.0 # of scoring, for each second of video
+  slices: {min_videos: 8, min_auc: 0.7, max_false_alarm_rate: 0.4}
+  stress: {videos: 12, max_auc_drop: 0.3, max_false_alarm_rise: 0.5}
+  champion: {max_drop: 0.01, max_slice_drop: 0.05} # refused only if a paired test confirms it

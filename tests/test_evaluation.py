@@ -1,38 +1,21 @@
 import numpy as np
 import pandas as pd
 import pytest
-from samples import preset, write_model
+from samples import write_model
 from scipy.special import logit
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import average_precision_score, roc_auc_score, roc_curve
+from tables import SETTINGS, verdicts
 
 from liptell.bundle import read_card
-from liptell.evaluation.gate import decide
-from liptell.evaluation.report import write_report
+from liptell.evaluation.audit import audit, leaning
+from liptell.evaluation.decision import Decision, require
+from liptell.evaluation.report import Report
 from liptell.evaluation.results import slices, summarise
 from liptell.metrics.calibration import false_alarm_cut, fit_platt
-from liptell.metrics.intervals import auc_estimate
 from liptell.metrics.localisation import localisation
 from liptell.metrics.ranking import auc
 from liptell.metrics.selection import choose
-
-GATE = preset("small").gate
-
-
-def verdicts(real, fake, inconclusive_fakes=0):
-    rows = [("real", s) for s in real] + [
-        ("fake", s) for s in [*fake, *[None] * inconclusive_fakes]
-    ]
-    table = pd.DataFrame(rows, columns=["label", "score"])
-    missing = table["score"].isna()
-    return table.assign(
-        path="a.mp4",
-        speaker="one",
-        **dict.fromkeys(["source", "video_label", "audio_label", "fake_segments"], ""),
-        video_score=None,
-        audio_score=None,
-        verdict=np.select([missing, table["score"] >= 0.5], ["inconclusive", "fake"], "real"),
-        reason=np.where(missing, "no_face", None),
-    )
+from liptell.metrics.summary import Measure, figures
 
 
 def test_auc_agrees_with_scikit_learn_on_ties():
@@ -66,33 +49,9 @@ def test_with_few_real_videos_the_threshold_is_above_them_all():
 
 
 def test_an_inconclusive_fake_counts_as_missed():
-    result = summarise(verdicts([0.1, 0.6], [0.9, 0.8], inconclusive_fakes=2), "speaker").overall
+    result = summarise(verdicts([0.1, 0.6], [0.9, 0.8], inconclusive_fakes=2), SETTINGS).overall
     assert (result.recall, result.false_alarm_rate, result.auc) == (0.5, 0.5, 1)
     assert result.inconclusive == pytest.approx(1 / 3)
-
-
-@pytest.mark.parametrize(
-    ("table", "split_by", "reason"),
-    [
-        (verdicts([0.1] * 20, [0.9] * 20), "speaker", None),
-        (verdicts([0.1] * 20, [0.9] * 20), "clip", "split is by clip"),
-        (verdicts([0.1] * 3, [0.9] * 20), "speaker", "too little data"),
-        (verdicts([0.3] * 20, [0.9] * 12 + [0.1] * 8), "speaker", "AUC is 0.600"),
-        (verdicts([0.1] * 20, [0.4] * 20), "speaker", "recall is 0.000"),
-        (verdicts([0.6] * 20, [0.9] * 20), "speaker", "false-alarm rate is 1.000"),
-        (verdicts([0.1] * 20, [0.9] * 20, 10), "speaker", "inconclusive share is 0.200"),
-    ],
-)
-def test_the_gate_refuses_for_the_right_reason(table, split_by, reason):
-    decision = decide(summarise(table, split_by), GATE)
-    assert decision.passed == (reason is None)
-    assert [reason in each for each in decision.reasons] == ([True] if reason else [])
-
-
-def test_the_gate_refuses_unnamed_speakers_unless_told_not_to():
-    evaluation = summarise(verdicts([0.1] * 20, [0.9] * 20).assign(speaker="video:1"), "speaker")
-    assert "name no speaker" in decide(evaluation, GATE).reasons[0]
-    assert decide(evaluation, GATE.model_copy(update={"need_speakers": False})).passed
 
 
 def test_a_stream_is_judged_without_the_fakes_of_the_other():
@@ -101,7 +60,7 @@ def test_a_stream_is_judged_without_the_fakes_of_the_other():
         video_score=[0.2, 0.9, 0.1],
         source=["", "", "liptell-forge"],
     )
-    evaluation = summarise(table, "speaker")
+    evaluation = summarise(table, SETTINGS)
     assert (evaluation.stream_auc, evaluation.forged) == ({"video": 1}, 1)
 
 
@@ -132,34 +91,96 @@ def test_a_fusion_wins_only_when_it_is_better_on_speakers_it_was_not_fitted_on()
 
 def test_an_interval_counts_speakers_not_videos():
     rng = np.random.default_rng(0)
-    few = verdicts(rng.random(12), rng.random(12) + 0.3).assign(speaker=list("abcdef") * 4)
-    once, repeated = (auc_estimate([pd.concat([few] * n)], "score") for n in (1, 20))
-    assert once.low < once.auc < once.high
-    assert (repeated.low, repeated.high) == pytest.approx((once.low, once.high))
-
-
-def test_the_gate_refuses_what_could_not_be_measured():
-    assert (
-        "AUC could not be measured"
-        in decide(summarise(verdicts([0.1] * 20, []), "speaker"), GATE).reasons
+    few = verdicts(rng.random(12) * 0.7, rng.random(12) * 0.7 + 0.2).assign(
+        speaker=list("abcdef") * 4
     )
+    once, repeated = (figures(pd.concat([few] * n), SETTINGS) for n in (1, 20))
+    assert once.intervals["auc"][0] < once.auc < once.intervals["auc"][1]
+    assert repeated.intervals["auc"] == pytest.approx(once.intervals["auc"])
 
 
-def test_the_report_slices_by_method_and_keeps_text_as_text(tmp_path):
+@pytest.mark.parametrize("seed", range(5))
+def test_weighted_figures_agree_with_scikit_learn(seed):
+    rng = np.random.default_rng(seed)
+    table = verdicts(rng.beta(2, 4, 60).round(1), rng.beta(4, 2, 90).round(1))
+    weights, fake = rng.integers(3, size=150).astype(float), table["label"] == "fake"
+    ours = {name: x[0] for name, x in Measure(table, SETTINGS)(weights[None]).items()}
+    given = {"y_true": fake, "y_score": table["score"], "sample_weight": weights}
+    false_alarms, recall, _ = roc_curve(**given, drop_intermediate=False)
+    assert ours["auc"] == pytest.approx(roc_auc_score(**given))
+    assert ours["average_precision"] == pytest.approx(average_precision_score(**given))
+    assert ours["recall_at_budget"] == pytest.approx(recall[false_alarms <= 0.1].max())
+    rate = ours["equal_error_rate"]
+    assert 1 - np.interp(rate, false_alarms, recall) == pytest.approx(rate)
+
+
+def test_calibration_error_does_not_depend_on_the_sets_share_of_fakes():
+    rng = np.random.default_rng(0)
+    honest = verdicts(rng.beta(1, 2, 3000), rng.beta(2, 1, 30000))
+    timid = honest.assign(score=0.4 + honest["score"] / 5)
+    errors = [Measure(each, SETTINGS)(np.ones((1, 33000))) for each in (honest, timid)]
+    assert errors[0]["calibration_error"] < 0.02 < 0.15 < errors[1]["calibration_error"]
+
+
+def test_one_class_alone_gives_what_it_can():
+    result = figures(verdicts([0.1, 0.7], []), SETTINGS)
+    assert (result.false_alarm_rate, result.accuracy) == (0.5, 0.5)
+    assert (result.auc, result.average_precision, result.calibration_error) == (None, None, None)
+
+
+def test_slices_by_method_stream_and_any_column():
     table = verdicts([0.1, 0.3], [0.9, 0.2]).assign(
-        method=["", "", "good", "<script>x"], path="<b>"
+        method=["", "", "good", "poor"],
+        video_label=["real", "real", "fake", "real"],
+        audio_label=["real", "real", "real", "fake"],
+        gender=["f", "m", "f", "m"],
     )
-    assert {name: row.auc for name, row in slices(table)["method"].items()} == {
-        "good": 1,
-        "<script>x": 0.5,
+    found = slices(table, SETTINGS)
+    assert {column: {k: v.auc for k, v in rows.items()} for column, rows in found.items()} == {
+        "method": {"good": 1, "poor": 0.5},
+        "gender": {"f": 1, "m": 0},
+        "fake stream": {"audio": 0.5, "video": 1},
     }
-    write_report(
-        tmp_path / "r.html",
-        read_card(write_model(tmp_path / "m")),
-        summarise(table, "speaker"),
-        table,
+
+
+def random_facts(rng, count):
+    return pd.DataFrame(
+        {
+            "leading_silence": rng.random(count) / 100,
+            "duration": rng.random(count),
+            "video_codec": rng.choice(["h264", "mpeg4"], count),
+        }
     )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_audit_names_a_planted_shortcut_and_nothing_else(seed):
+    table, facts = verdicts([0.1] * 60, [0.9] * 200), random_facts(np.random.default_rng(seed), 260)
+    assert not audit(facts, table)[0].flagged
+    facts["leading_silence"] += 0.025 * (table["label"] == "fake")
+    found, _ = audit(facts, table)
+    assert (found.flagged, found.culprits, found.auc) == (True, ["leading_silence"], 1)
+
+
+def test_a_model_that_leans_on_facts_falls_when_they_are_balanced():
+    rng = np.random.default_rng(0)
+    guesses = np.concatenate([rng.beta(1, 3, 500), rng.beta(3, 1, 500)])
+    sound = verdicts(rng.beta(1, 3, 500), rng.beta(3, 1, 500)).assign(_guess=guesses)
+    independent, copying = leaning(sound), leaning(sound.assign(score=guesses))
+    assert independent.model_auc == pytest.approx(copying.model_auc, abs=0.02)
+    assert independent.balanced_auc > copying.balanced_auc + 0.05
+    assert (independent.correlation, copying.correlation) == pytest.approx((0, 1), abs=0.1)
+
+
+def test_the_report_needs_nothing_else_and_keeps_text_as_text(tmp_path, talking):
+    table = verdicts([0.1, 0.3, 0.8], [0.9, 0.2, 0.7]).assign(method=[""] * 4 + ["<script>x"] * 2)
+    table.loc[[2, 4], "path"] = [str(talking), "<b>"]
+    found, _ = audit(random_facts(np.random.default_rng(0), 6), table)
+    report = Report.of(read_card(write_model(tmp_path / "m")), table, table, found)
+    report.write(tmp_path / "r.html", Decision.of([require("data", False, "<i>why")]))
     page = (tmp_path / "r.html").read_text()
-    assert "&lt;script&gt;x" in page
-    assert "&lt;b&gt;" in page
-    assert "http" not in page
+    for text in ("&lt;script&gt;x", "&lt;b&gt;", "&lt;i&gt;why", "data:image/jpeg", "t-SNE"):
+        assert text in page
+    assert "<script" not in page
+    assert "http:" not in page
+    assert "https:" not in page

@@ -25,7 +25,7 @@ def timeline(seconds, *fakes, level=9.0):
 
 def evidence(**timelines):
     traces = {name: Trace(scan(logits), logits) for name, logits in timelines.items()}
-    return Evidence(any_of(each.logit for each in traces.values()), traces)
+    return Evidence(any_of(each.logit for each in traces.values()), traces, np.ones(4))
 
 
 @pytest.mark.parametrize(

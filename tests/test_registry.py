@@ -36,9 +36,11 @@ def register(root, cut, reasons=(), split_by="speaker", demo=False):
     (root / "reports/evaluation.json").write_text(
         json.dumps({"split_by": split_by, "overall": {"auc": 1}})
     )
-    (root / "reports/gate.json").write_text(json.dumps({"passed": not reasons, "reasons": reasons}))
+    (root / "reports/gate.json").write_text("{}")
     (root / "dvc.lock").write_text("stages: {preprocess: {deps: [{path: data, md5: abc.dir}]}}")
-    candidate = Registry().register(root)
+    (root / "reports/model-card.html").write_text(str(reasons))
+    champion = Registry().champion()
+    candidate = Registry().register(root, list(reasons), champion and champion.version)
     return candidate.version, Registry().offer(candidate)
 
 
@@ -82,6 +84,20 @@ def test_rollback_walks_back_and_a_rerun_does_not_undo_it(root):
     assert Registry().rollback().version == 1
     with pytest.raises(liptell.LiptellError, match=r"no champion before"):
         Registry().rollback()
+
+
+def test_a_refused_candidate_that_is_judged_again_keeps_its_number(root):
+    register(root, 1, ["too slow"])
+    assert register(root, 1) == (1, None)
+    with Registry().report(Registry().get(1), "model-card.html") as card:
+        assert card.read_text() == "()"
+
+
+def test_a_candidate_is_not_promoted_over_a_champion_that_it_never_met(root):
+    register(root, 1)
+    register(root, 2, ["too slow"])
+    assert "champion changed" in Registry().offer(Registry().register(root, [], None))
+    assert champion() == 1
 
 
 def test_a_demo_model_does_not_replace_a_real_one(root):

@@ -65,7 +65,7 @@ def leave_one_out(table: pd.DataFrame, column: str, settings: SplitSettings) -> 
     """A round for each value of `column` that has fakes, which is tested and never learned from.
 
     A value with real videos of its own, as a source has, takes its speakers with it. One with only
-    fakes, as a method has, is tested on the pipeline's held-out speakers, against their real videos.
+    fakes, as a method has, is tested on the gate and test splits, against their real videos.
     """
     if column not in table:
         raise LiptellError(f"The manifests have no column `{column}`.")

@@ -46,7 +46,7 @@ class Report(Record):
     # The rest is known only in the pipeline, where `main` is the test split.
     judged: Section | None = None
     out_of_fold: bool = False
-    data_checks: list[dict[str, Any]] = []
+    data_checks: tuple[dict[str, Any], ...] = ()
 
     @classmethod
     def of(

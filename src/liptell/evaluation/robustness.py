@@ -1,4 +1,4 @@
-"""A model's verdicts on videos under stress, against its verdicts on the same videos as they are."""
+"""A model's verdicts on videos under stress, against those on the same videos as they are."""
 
 import pandas as pd
 

@@ -67,7 +67,7 @@ class Phase(nn.Module, ABC):
         """Scalars to log, among them the `loss` to minimise."""
 
     def begin(self, batches: Iterable[dict[str, Tensor]]) -> None:
-        """Take any statistics that are needed of the first few training batches."""
+        """Fit what needs no gradient steps, on as many training batches as that takes."""
 
     def parameter_groups(self) -> list[list[nn.Parameter]]:
         """Groups whose gradients are clipped apart from each other."""

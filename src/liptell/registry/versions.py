@@ -120,8 +120,8 @@ class Registry:
             run.log_metrics(evaluation["overall"])
             self._client.log_artifacts(run.id, str(model), "model")
             self._client.log_artifacts(run.id, str(root / layout.REPORTS), "reports")
-            for name in ("dvc.yaml", "dvc.lock", layout.PARAMS):
-                self._client.log_artifact(run.id, str(root / name), "lineage")
+            for file in ("dvc.yaml", "dvc.lock", layout.PARAMS):
+                self._client.log_artifact(run.id, str(root / file), "lineage")
         if not self._model():
             self._client.create_registered_model(NAME)
         source = f"{self._client.get_run(run.id).info.artifact_uri}/model"

@@ -82,24 +82,29 @@ def _merged(entry: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, A
     }
 
 
-def _scores(params: Params, table: pd.DataFrame, title: str) -> pd.DataFrame:
-    """The test rows, once for each model. A finished round is not run again."""
-    result = fold_folder(params, table).with_suffix(".parquet")
+def _logits(params: Params, family: str, table: pd.DataFrame, title: str) -> pd.DataFrame:
+    """The val and test rows, with the family's logit. What has been finished is not run again."""
+    alone = params.model_copy(update={"families": {family: params.families[family]}})
+    result = fold_folder(alone, table).with_suffix(".parquet")
     if not result.exists():
-        with trained_on(params, table, title), atomic(result) as draft:
-            _test(params).to_parquet(draft)
+        with trained_on(alone, table, f"{title}, {family}"), atomic(result) as draft:
+            rows = pd.concat(usable_rows(split).assign(split=split) for split in ("val", "test"))
+            rows.assign(_logit=family_logits(alone, family, rows["path"])).to_parquet(draft)
     return pd.read_parquet(result)
 
 
-def _test(params: Params) -> pd.DataFrame:
-    val, test = usable_rows("val"), usable_rows("test")
-    on_val, on_test = (
-        {family: family_logits(params, family, rows["path"]) for family in params.families}
-        for rows in (val, test)
-    )
+def _scores(params: Params, table: pd.DataFrame, title: str) -> pd.DataFrame:
+    """The test rows with their verdicts, once for each model."""
+    on_val, on_test = {}, {}
+    for family in params.families:
+        rows = _logits(params, family, table, title)
+        val, test = (rows[rows["split"] == split] for split in ("val", "test"))
+        on_val[family], on_test[family] = val["_logit"].to_numpy(), test["_logit"].to_numpy()
     if len(params.families) > 1:
         shares = choose_winner(params, on_val, val).shares
-        console.print("The winner is " + " + ".join(f"{x:.2f} {f}" for f, x in shares.items()))
+        console.print(
+            f"{title}: the winner is " + " + ".join(f"{x:.2f} {f}" for f, x in shares.items())
+        )
         for logits in (on_val, on_test):
             logits[WINNER] = np.sum([x * logits[family] for family, x in shares.items()], axis=0)
     tables = []

@@ -25,7 +25,12 @@ def fold_folder(params: Params, table: pd.DataFrame) -> Path:
     """Named by all that the fold depends on, so that it is never resumed with anything else."""
     features = (layout.FEATURES / name for name in params.families)
     stores = (store / INDEX for store in (layout.CLIPS, layout.FORGED_CLIPS, *features))
-    inputs = digest(*sorted(layout.PLAN.iterdir()), *stores) + params.model_dump_json()
+    code = (
+        layout.PLAN / f"{stage}-{family}.json"
+        for family in params.families
+        for stage in ("pretrain", "finetune")
+    )
+    inputs = digest(*code, *stores, layout.FACTS) + params.model_dump_json(exclude={"gate"})
     key = hashlib.sha256((inputs + table.to_csv()).encode()).hexdigest()[:16]
     return (layout.STATE / "folds" / key).absolute()
 

@@ -19,7 +19,7 @@ from liptell.training.checkpoint import Progress
 
 CHECKPOINT_EVERY_SECONDS = 300
 MAX_GRADIENT_NORM = 1.0
-FIRST_BATCHES = 16
+MAX_FIRST_BATCHES = 10_000
 
 
 def train(
@@ -39,7 +39,7 @@ def train(
     schedule, device = phase.schedule, best_device()
     optimizer = phase.to(device).optimizer()
     source = Batches(examples, phase.sampler, schedule.batch_size, seed)
-    phase.begin(source.load(range(FIRST_BATCHES), device))
+    phase.begin(source.load(range(MAX_FIRST_BATCHES), device))
     progress = Progress.resume(checkpoint, phase, optimizer)
     if progress.step:
         console.print(f"Resuming after step {progress.step}.")

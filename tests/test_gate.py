@@ -1,0 +1,127 @@
+"""The gate's rules, on chosen scores. test_pipeline.py shows it refusing trained models."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from samples import preset, write_model
+from tables import SETTINGS, verdicts
+
+import liptell
+from liptell.bundle import speaker_mark
+from liptell.evaluation.champion import compare, rescore
+from liptell.evaluation.decision import Decision
+from liptell.evaluation.gate import decide
+from liptell.evaluation.stress import STRESSES
+
+GATE = preset("small").gate
+SOUND = verdicts([0.05] * 40, [0.95] * 40)
+
+
+def decided(table, gate=GATE, under=None):
+    """Stress changes no verdict, except as `under` says."""
+    copies = [(under or {}).get(name, table).assign(_stress=name) for name in STRESSES]
+    return decide(pd.concat([table, *copies], ignore_index=True), gate, SETTINGS)
+
+
+def test_a_sound_model_passes():
+    assert {check.outcome for check in decided(SOUND).checks} == {"passed"}
+
+
+@pytest.mark.parametrize(
+    ("table", "reason"),
+    [
+        (verdicts([0.05] * 29, [0.95] * 40), "too little data to judge: 29 real"),
+        (SOUND.assign(original=list("ab") * 40), "too little data to judge: 2 real"),
+        (SOUND.assign(_seen=SOUND["speaker"] == "3"), "on 1 of the speakers"),
+        (SOUND.assign(speaker="video:1"), "80 videos name no speaker"),
+        (verdicts([0.05] * 40, [0.95] * 30 + [0.01] * 10), "AUC is 0.750"),
+        (SOUND.assign(verdict="real"), "recall is 0.000"),
+        (SOUND.assign(verdict="fake"), "false-alarm rate is 1.000"),
+        (verdicts([0.05] * 40, [0.95] * 40, 20), "inconclusive share is 0.200"),
+        (verdicts([0.45] * 40, [0.55] * 40), "calibration error is 0.450"),
+        (
+            verdicts([0.05] * 40, [0.95] * 90 + [0.05] * 10).assign(method=[""] * 130 + ["x"] * 10),
+            "method 'x': AUC is 0.500",
+        ),
+        (
+            verdicts([0.6] * 10 + [0.05] * 90, [0.95] * 40).assign(race=["a"] * 10 + ["b"] * 130),
+            "race 'a': the false-alarm rate is 1.000",
+        ),
+        (
+            verdicts([0.05] * 40, [0.95] * 35 + [0.01] * 5).assign(_guess=[0.1] * 45 + [0.9] * 35),
+            "file facts alone reach an AUC of 0.938",
+        ),
+    ],
+)
+def test_the_gate_refuses_for_that_reason_alone(table, reason):
+    (given,) = decided(table).reasons
+    assert reason in given
+
+
+def test_unnamed_speakers_can_be_allowed():
+    lenient = GATE.model_copy(update={"need_speakers": False})
+    assert decided(SOUND.assign(speaker="video:1"), lenient).passed
+
+
+def test_a_thin_slice_is_shown_and_not_judged():
+    table = verdicts([0.05] * 40, [0.95] * 60 + [0.05] * 3).assign(method=[""] * 100 + ["x"] * 3)
+    decision = decided(table)
+    assert decision.passed
+    assert [c.finding for c in decision.checks if c.outcome == "not judged"] == [
+        "method 'x' has 40 real and 3 fake videos"
+    ]
+
+
+def test_a_model_that_falls_under_stress_is_refused():
+    reasons = decided(SOUND, under={"noise": verdicts([0.95] * 40, [0.95] * 40)}).reasons
+    assert [reason.split(" is ")[0] for reason in reasons] == [
+        "noise: the drop in AUC",
+        "noise: the rise in false alarms",
+    ]
+
+
+def test_where_facts_give_every_label_away_a_model_must_do_without_them():
+    table = SOUND.assign(_guess=SOUND["score"])
+    assert decided(table).passed
+    blind = verdicts([0.05] * 40, [0.05] * 40)
+    assert (
+        "with edge silence trimmed" in decided(table, under={"silence trimmed": blind}).reasons[0]
+    )
+
+
+def model(seed, **skills):
+    """Verdicts on 200 real videos, and 100 fakes of each method, told apart this well."""
+    rng = np.random.default_rng(seed)
+    logits = [rng.normal(skill - 1, 1, 100) for skill in (0, 0, *skills.values())]
+    scores = 1 / (1 + np.exp(-np.concatenate(logits)))
+    return verdicts(scores[:200], scores[200:]).assign(method=np.repeat(["", "", *skills], 100))
+
+
+def reasons_against(champion, candidate):
+    return Decision.of(list(compare(candidate, champion, GATE, SETTINGS))).reasons
+
+
+def test_a_model_better_overall_but_much_worse_on_one_method_is_refused():
+    champion = model(0, a=1.4, b=1.4, c=1.4, d=1.4, e=3)
+    candidate = model(1, a=4, b=4, c=4, d=4, e=1.2)
+    assert decided(candidate).checks[2].finding.startswith("AUC is 0.9")
+    (reason,) = reasons_against(champion, candidate)
+    assert reason.startswith("method 'e': AUC is 0.")
+
+
+def test_luck_is_seldom_taken_for_a_regression_and_a_real_one_is_found():
+    refusals = [bool(reasons_against(model(i, a=2), model(100 + i, a=2))) for i in range(20)]
+    assert sum(refusals) <= 2
+    assert reasons_against(model(0, a=2.5), model(1, a=1.5))[0].startswith("AUC is")
+
+
+def test_a_champion_is_never_rescored_on_speakers_that_it_learned_from(tmp_path, talking):
+    champion = liptell.load(write_model(tmp_path / "m"))
+    champion.card = champion.card.model_copy(update={"seen_speakers": [speaker_mark("known")]})
+    table = verdicts([0.1] * 3, []).assign(
+        path=["stored.mp4", "neither.mp4", str(talking)], speaker=["known", "known", "new"]
+    )
+    theirs = rescore(champion, table[:1].assign(score=0.4), table)
+    assert list(theirs.index) == [0, 2]
+    assert list(theirs["score"]) == pytest.approx([0.4, champion.predict(talking).score], abs=1e-4)
+    assert "too little data" in reasons_against(theirs, table)[0]

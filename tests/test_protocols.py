@@ -1,0 +1,81 @@
+import numpy as np
+import pandas as pd
+import pytest
+from samples import preset
+
+from liptell import LiptellError
+from liptell.core.settings import Dataset
+from liptell.datasets import protocols
+from liptell.stages.configuration import family_configs
+from liptell.stages.crossval import ablations
+
+SETS = {"x": Dataset(manifest="x"), "y": Dataset(manifest="y", use="train")}
+PARAMS = preset("small").model_copy(update={"datasets": SETS})
+SPLIT = PARAMS.split
+
+
+@pytest.fixture
+def table():
+    """20 speakers, each with a real video, a fake by each of two methods and one to pretrain on."""
+    speakers = np.arange(20).repeat(4)
+    splits = np.array(["test", "val", "train", "train", "train"])[speakers % 5]
+    extra = np.where(splits == "train", "pretrain", "unused")
+    return pd.DataFrame(
+        {
+            "speaker": speakers.astype(str),
+            "label": ["real", "fake", "fake", "real"] * 20,
+            "method": ["", "a", "b", ""] * 20,
+            "_dataset": np.where(speakers < 15, "x", "y"),
+            "split": np.where(np.arange(80) % 4 == 3, extra, splits),
+        }
+    )
+
+
+def test_no_protocol_puts_a_speaker_on_two_sides(table):
+    everything = (
+        protocols.training_folds(table, PARAMS),
+        protocols.speaker_folds(table, 5, SPLIT),
+        protocols.holdout(table, 0.3, SPLIT),
+        protocols.cross_dataset(table, "y", SPLIT),
+        protocols.leave_one_out(table, "method", SPLIT),
+        protocols.leave_one_out(table, "_dataset", SPLIT),
+    )
+    for splits in (each for rounds in everything for each in rounds.values()):
+        sides = splits.replace("pretrain", "train")[splits != "unused"]
+        assert {"train", "val", "test"} <= set(sides)
+        assert (sides.groupby(table["speaker"]).nunique() == 1).all()
+
+
+def test_folds_test_every_labelled_video_once(table):
+    tested = (pd.DataFrame(protocols.speaker_folds(table, 5, SPLIT)) == "test").sum(axis=1)
+    assert list(tested) == [1, 1, 1, 0] * 20
+
+
+def test_the_gates_folds_judge_only_what_may_be_judged_and_never_touch_val_or_test(table):
+    folds = pd.DataFrame(protocols.training_folds(table, PARAMS))
+    judged = (table["split"] == "train") & (table["_dataset"] == "x")
+    assert list((folds == "gate").sum(axis=1)) == list(judged)
+    kept = table["split"].isin(["val", "test"])
+    assert folds[kept].eq(table["split"][kept], axis=0).all(axis=None)
+
+
+def test_a_holdout_has_its_share_of_speakers(table):
+    (splits,) = protocols.holdout(table, 0.3, SPLIT).values()
+    assert table["speaker"][splits == "test"].nunique() == 6
+
+
+def test_a_method_left_out_is_only_tested(table):
+    splits = protocols.leave_one_out(table, "method", SPLIT)["a"]
+    assert set(splits[table["method"] == "a"]) == {"test", "unused"}
+    assert set(table["method"][splits == "test"]) == {"", "a"}
+
+
+def test_a_cross_data_set_test_needs_two_sets(table):
+    with pytest.raises(LiptellError, match="There is: x, y"):
+        protocols.cross_dataset(table, "z", SPLIT)
+
+
+def test_every_ablation_is_a_valid_and_different_recipe():
+    variants = ablations(preset("paper"))
+    configs = [config for each in variants.values() for config in family_configs(each).values()]
+    assert len({config.model_dump_json() for config in configs}) == len(variants) == 10
