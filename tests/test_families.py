@@ -75,6 +75,15 @@ def test_silence_after_the_speech_and_the_gain_change_no_score(subject):
     assert examine(network, padded).logit == pytest.approx(examine(network, clip).logit, abs=1e-3)
 
 
+def test_the_embedding_has_one_length_whichever_streams_were_examined(subject):
+    _, config, network, *_ = subject
+    clip = noise_clip(config.input.view, 0)
+    mute = replace(clip, findings=clip.findings.model_copy(update={"speech_spans": ()}))
+    whole, other = examine(network, clip), examine(network, noise_clip(config.input.view, 1))
+    assert not np.allclose(whole.embedding, other.embedding)
+    assert (examine(network, mute) or other).embedding.shape == whole.embedding.shape
+
+
 def test_nothing_to_examine_gives_no_evidence(subject):
     _, config, network, *_ = subject
     clip = noise_clip(config.input.view, 0)
@@ -91,10 +100,10 @@ def test_x3a_fusions(fusion, expected):
 def test_x3a_as_published_reads_128_frames_and_the_whole_waveform():
     config = family_config("x3a", preset("paper").families["x3a"], "")
     network, seen = family_class("x3a", "model")(config).eval(), []
-    for part in (network.x3d, network.aasist):
-        part.register_forward_pre_hook(lambda _, inputs: seen.append(tuple(inputs[0].shape)))
+    network.x3d.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].shape))
+    network.aasist.first_norm.register_forward_pre_hook(lambda _, x: seen.append(x[0].shape[-1]))
     assert np.isfinite(examine(network, noise_clip(config.input.view, 0, seconds=1.2)).logit)
-    assert seen == [(1, 128, 224, 224, 3), (1, 19200)]
+    assert seen == [(1, 128, 224, 224, 3), (19200 - 128) // 3]
 
 
 def test_x3a_trains_on_whole_videos_too():
@@ -111,5 +120,15 @@ def test_the_probes_synchrony_head_is_used_only_if_validation_gains_by_it(tmp_pa
         noise_clip(config.input.view, 0),
     )
     for gain, outputs in ((0.001, {"video", "audio"}), (0.1, {"video", "audio", "both"})):
-        phase.adapt(lambda gain=gain: -gain * (phase.network.sync_offset == -4).item())
+        phase.adapt(lambda gain=gain: -gain * (phase.network.sync_offset == -3).item())
         assert set(examine(phase.network, clip).traces) == outputs
+
+
+def test_reading_the_probes_heads_in_blocks_changes_no_logit(tmp_path, monkeypatch):
+    config = probe_config(tmp_path)[0]
+    network, clip = trained("probe", config, 2)[0], noise_clip(config.input.view, 0, 13)
+    network.sync_offset.fill_(0)
+    whole = examine(network, clip)
+    monkeypatch.setattr("liptell.detectors.probe.model.BLOCK_FRAMES", 50)
+    for name, trace in examine(network, clip).traces.items():
+        np.testing.assert_allclose(trace.timeline, whole.traces[name].timeline, atol=1e-4)

@@ -22,16 +22,20 @@ GIT_USER = {
 }
 # A third of the demo, with a gate to match: these tests are about the way there, not the model.
 QUICK = {
-    "speakers: 40": "speakers: 12",
+    "speakers: 45": "speakers: 15",
     "epochs: 20": "epochs: 4",
     "epochs: 40": "epochs: 20",
     "fakes_per_video: 0": "fakes_per_video: 2",
     "max_originals: 150": "max_originals: 6",
     "epochs: 90": "epochs: 40",
     "min_videos: 20": "min_videos: 5",
-    "min_auc: 0.9": "min_auc: 0.6",
+    "min_auc: 0.9": "min_auc: 0.7",
     "min_recall: 0.7": "min_recall: 0.1",
     "max_false_alarm_rate: 0.15": "max_false_alarm_rate: 0.6",
+    "max_calibration_error: 0.2": "max_calibration_error: 0.5",
+    "videos: 12, max_auc_drop: 0.3, max_false_alarm_rise: 0.5": (
+        "videos: 4, max_auc_drop: 1, max_false_alarm_rise: 1"
+    ),
 }
 
 
@@ -71,7 +75,7 @@ def copy(trained, tmp_path):
 
 def test_the_flow_ran_a_task_for_each_stage(trained):
     graph = stage_graph(trained)
-    assert graph["gate"] == ["evaluate", "plan"]
+    assert graph["gate"] == ["plan", "trial"]
     assert "generate@demo" in graph["manifest"]
     assert "finetune@avff" in graph["calibrate"]
     with sqlite3.connect(trained / ".liptell/prefect/prefect.db") as database:

@@ -12,10 +12,6 @@ from liptell.nn.transformer import Block
 from liptell.nn.vit_weights import IMAGENET_MEAN, IMAGENET_STD, in_our_layout, resized
 from liptell.nn.weights import load_strictly, read_weights, renamed
 
-LIPS = (16, 24)
-"""The size of the grey picture of the lips that ends each face vector. Only the synchrony
-head reads it."""
-
 
 class Face(nn.Module):
     def __init__(self, config: FaceEncoder, size: int) -> None:
@@ -25,8 +21,7 @@ class Face(nn.Module):
         self.first_token = nn.Parameter(torch.zeros(1, 1, config.width))
         self.positions = nn.Parameter(torch.zeros(1, self.side**2, config.width))
         self.blocks = nn.ModuleList(Block(config.width, config.heads) for _ in range(config.layers))
-        self.judged = 2 * config.layers * config.width
-        self.outputs = self.judged + math.prod(LIPS)
+        self.outputs = 2 * config.layers * config.width
 
     def layers(self, video: Tensor) -> list[Tensor]:
         """From (frames, size, size, 3) uint8 RGB, each layer's (frames, side, side, width)."""
@@ -48,14 +43,11 @@ class Face(nn.Module):
         """
         parts = []
         for layer in self.layers(video):
-            middle = _middle(layer).flatten(1, 2)
-            steps = middle.diff(dim=0).abs().mean(1)
+            mouth = middle(layer).flatten(1, 2)
+            steps = mouth.diff(dim=0).abs().mean(1)
             motion = (torch.cat([steps[:1], steps]) + torch.cat([steps, steps[-1:]])) / 2
-            parts += [middle.mean(1), motion]
-        lips = functional.adaptive_avg_pool2d(_middle(video).float().mean(-1), LIPS).flatten(1)
-        return torch.cat(
-            [*parts, (lips - lips.mean(1, keepdim=True)) / (lips.std(1, keepdim=True) + 1)], dim=1
-        )
+            parts += [mouth.mean(1), motion]
+        return torch.cat(parts, dim=1)
 
     def load_published(self) -> None:
         source, count = self.config.weights, self.config.layers
@@ -75,7 +67,7 @@ class Face(nn.Module):
         load_strictly(self, tensors, source, *changes)
 
 
-def _middle(pictures: Tensor) -> Tensor:
+def middle(pictures: Tensor) -> Tensor:
     """Of (frames, side, side, channels) round a mouth, the part that the lips fill."""
     side = pictures.shape[1]
     return pictures[:, side // 4 : side - side // 4, side // 8 : side - side // 8]
@@ -97,7 +89,7 @@ class Speech(nn.Module):
         self.project = nn.Sequential(nn.LayerNorm(channels), nn.Linear(channels, width))
         self.context = nn.Conv1d(width, width, 128, padding=64, groups=16)
         self.norm = nn.LayerNorm(width)
-        self.outputs = self.judged = 2 * (channels + width)
+        self.outputs = 2 * (channels + width)
 
     def layers(self, audio: Tensor) -> tuple[Tensor, Tensor]:
         """From (samples,), the fine features and the transformer's input, as (channels, steps)."""

@@ -1,7 +1,8 @@
-"""Training the probe's heads on the encoders' stored features."""
+"""Training the probe's heads on the stored features."""
 
 from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import chain, islice
 
 import numpy as np
 import torch
@@ -13,26 +14,31 @@ from liptell.clips.clip import Clip
 from liptell.clips.label import STREAMS, Label
 from liptell.clips.windows import labelled_window
 from liptell.detectors.probe.config import Config, Input
-from liptell.detectors.probe.model import SYNC_OFF, Model, feature_name
+from liptell.detectors.probe.model import OFF, Model, feature_name
 from liptell.family.contract import FinetuningPhase
 from liptell.family.losses import stream_loss
 
-WINDOW_SECONDS = 2.0
+WINDOW_FRAMES = 32
+SOLVED_ON = 6000
+"""Windows that the linear probes are solved on."""
 SYNC_TEMPERATURE = 0.1
-SYNC_OFFSETS = (-4.0, -2.0, 0.0)
-SYNC_MARGIN = 0.01
-"""What the synchrony head has to gain in validation to be used. Little data cannot train it."""
+OFFSETS = (-1.0, -3.0, -5.0, OFF)
+"""The first makes up for the losses, which weigh the few fake frames as much as all the others."""
+MARGIN = 0.01
+"""What validation has to gain before the change heads are turned down, or the synchrony head is
+turned on. Little data cannot train that one."""
 
 
 def one_window(
     shape: Input, clip: Clip, label: Label, rng: np.random.Generator
 ) -> dict[str, NDArray[np.generic]]:
-    window = labelled_window(clip, label, shape.view, round(WINDOW_SECONDS * shape.fps), rng)
-    example = {stream: clip.features[feature_name(stream)][window.numbers] for stream in STREAMS}
+    window = labelled_window(clip, label, shape.view, WINDOW_FRAMES, rng)
+    names, fake = (*STREAMS, "texture", "lips", "spectrum"), label.fake_at(window.times)
+    example = {name: clip.features[feature_name(name)][window.numbers] for name in names}
     facts = {
         "targets": label.targets(window.times),
-        "genuine": ~label.fake_at(window.times),
-        "numbers": window.numbers,
+        "genuine": ~fake,
+        "mismatched": fake & label.mismatched,
     }
     return {name: array[None] for name, array in (example | facts).items()}
 
@@ -48,50 +54,90 @@ class Finetuning(FinetuningPhase):
         self.network.load_frozen()
 
     def begin(self, batches: Iterable[dict[str, Tensor]]) -> None:
-        batches = list(batches)
-        for stream in STREAMS:
-            vectors = torch.cat([batch[stream].flatten(0, 1) for batch in batches])
-            self.network.projection(stream).standardise(vectors.float())
+        network, batches = self.network, iter(batches)
+        first = list(islice(batches, 16))
+        network.standard_voice.fit(torch.cat([batch["audio"] for batch in first]))
+        textures = torch.cat([batch["texture"] for batch in first]).mT
+        network.video_change.standardise.fit(network.video_change.departure(textures))
+        rows = []
+        for batch in islice(chain(first, batches), SOLVED_ON // self.schedule.batch_size + 1):
+            # A window that is only partly fake is for the change heads.
+            alike = batch["genuine"].all(1) | ~batch["genuine"].any(1)
+            means = [batch[stream].float().mean(1)[alike] for stream in STREAMS]
+            rows.append([*means, batch["targets"][alike, 0]])
+        self._solve_probes(*map(torch.cat, zip(*rows, strict=True)))
+
+    def _solve_probes(self, video: Tensor, audio: Tensor, targets: Tensor) -> None:
+        """Logistic regression, to convergence. Stochastic steps leave it measurably worse."""
+        probes, inputs = [self.network.probe(stream) for stream in STREAMS], []
+        for probe, means in zip(probes, (video, audio), strict=True):
+            probe.standardise.fit(means)
+            inputs.append(probe.standardise(means))
+        lines = [x.new_zeros(x.shape[1] + 1).requires_grad_() for x in inputs]
+        solver = torch.optim.LBFGS(lines, max_iter=200, line_search_fn="strong_wolfe")
+
+        def loss() -> float:
+            solver.zero_grad()
+            v, a = (x @ line[1:] + 10 * line[0] for x, line in zip(inputs, lines, strict=True))
+            penalty = self.ridge * torch.cat([line[1:] for line in lines]).square().sum()
+            (total := stream_loss(v, a, targets) + penalty).backward()
+            return float(total.detach())
+
+        solver.step(loss)
+        for probe, line in zip(probes, lines, strict=True):
+            # The bias was scaled up to keep pace with the weights, which act all together.
+            probe.linear.load_state_dict({"weight": line[None, 1:], "bias": 10 * line[:1]})
 
     def forward(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        network = self.network
-        projected = [network.projection(stream)(batch[stream]) for stream in STREAMS]
-        video, audio = (
-            network.heads[stream](x) for stream, x in zip(STREAMS, projected, strict=True)
-        )
-        # A linear probe learns from a window's fake or genuine frames taken together: what they
-        # share carries over to other videos better than what any one of them shows.
-        alike = (batch["genuine"][:, :, None] == batch["genuine"][:, None]).float()
-        pooled = [(alike * x[0][:, None]).sum(-1) / alike.sum(-1) for x in (video, audio)]
-        linear = stream_loss(pooled[0], pooled[1], batch["targets"])
-        whole = stream_loss(video[1], audio[1], batch["targets"])
-        weights = torch.cat([network.projection(stream).judge.weight[0] for stream in STREAMS])
-        sync = self._sync_loss(*network.sync.embed(*projected), batch["genuine"], batch["numbers"])
-        return {
-            "streams": whole,
-            "sync": sync,
-            "loss": linear + whole + self.ridge * weights.square().sum() + sync,
-        }
+        network, targets = self.network, batch["targets"]
+        video = network.video_change(batch["texture"].mT)
+        audio = network.audio_change(network.voice(batch["audio"]).mT)
+        # Where a stream is fake throughout, there is no change to find.
+        targets = targets.masked_fill((targets == 1).all(1, keepdim=True), torch.nan)
+        change, sync = stream_loss(video, audio, targets), self._sync_loss(batch)
+        return {"change": change, "sync": sync, "loss": change + sync}
 
-    def _sync_loss(self, v: Tensor, a: Tensor, genuine: Tensor, numbers: Tensor) -> Tensor:
-        """A genuine frame should match its own sound, and no other moment's of the same video."""
-        with torch.autocast(v.device.type, enabled=False):
-            matches = (v.mT @ a / SYNC_TEMPERATURE).exp()
-            own = numbers[:, :, None] == numbers[:, None]  # a short clip repeats in its window
-            surprise = -((matches * own).sum(-1) / matches.sum(-1)).log()
-            right, wrong = (
-                self.network.sync(v.detach(), x.detach()) for x in (a, a.roll(a.shape[-1] // 3, -1))
-            )
-            losses = surprise + (functional.softplus(right) + functional.softplus(-wrong)) / 2
-        return (losses * genuine).sum() / genuine.sum().clamp(min=1)
+    def _sync_loss(self, batch: dict[str, Tensor]) -> Tensor:
+        """A genuine frame should match its own sound and no other, and the judge should see it."""
+        head, genuine, spectrum = self.network.sync, batch["genuine"], batch["spectrum"].mT
+        lips, sound = head.lips(batch["lips"].mT), head.sound(spectrum)
+        matches = lips.mT.flatten(0, 1) @ sound.mT.flatten(0, 1).T / SYNC_TEMPERATURE
+        surprise = -matches.float().log_softmax(1).diagonal().view_as(genuine)
+
+        # Labelled mismatches are few, so more are made: a word's sound from another moment.
+        half, frames = len(genuine) // 2 + 1, torch.arange(WINDOW_FRAMES, device=lips.device)
+        start, length = (
+            torch.randint(3, high, (len(genuine), 1), device=lips.device)[:half]
+            for high in (WINDOW_FRAMES - 8, 9)
+        )
+        word = (frames >= start) & (frames < start + length)
+        elsewhere = spectrum[:half].roll(int(torch.randint(5, WINDOW_FRAMES - 5, ())), -1)
+        dubbed = head.sound(torch.where(word[:, None], elsewhere, spectrum[:half]))
+        given, made = head(lips, sound), head(lips[:half], dubbed)
+        return (
+            _mean(surprise, genuine)
+            + _mean(functional.softplus(given), genuine)
+            + _mean(functional.softplus(-given), batch["mismatched"]) / 2
+            + _mean(functional.softplus(made), genuine[:half] & ~word) / 2
+            + _mean(functional.softplus(-made), word) / 2
+        )
 
     def parameter_groups(self) -> list[list[torch.nn.Parameter]]:
         named = list(self.named_parameters())
         return [[p for name, p in named if (".sync." in name) == sync] for sync in (False, True)]
 
     def adapt(self, objective: Callable[[], float]) -> None:
-        def cost(offset: float) -> float:
-            self.network.sync_offset.fill_(offset)
-            return objective() + SYNC_MARGIN * (offset != SYNC_OFF)
+        def choose(offset: Tensor, usual: float) -> None:
+            def cost(value: float) -> float:
+                offset.fill_(value)
+                return objective() + MARGIN * (value != usual)
 
-        self.network.sync_offset.fill_(min((SYNC_OFF, *SYNC_OFFSETS), key=cost))
+            offset.fill_(min(OFFSETS, key=cost))
+
+        self.network.change_offset.fill_(OFFSETS[0])
+        choose(self.network.sync_offset, OFF)
+        choose(self.network.change_offset, OFFSETS[0])
+
+
+def _mean(values: Tensor, where: Tensor) -> Tensor:
+    return (values * where).sum() / where.sum().clamp(min=1)

@@ -1,96 +1,125 @@
-"""The trained part: a head for each stream, and one for whether the two belong together.
-
-Sequences are (batch, channels, frames).
-"""
+"""The trained part. Sequences are (batch, channels, frames)."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-CHANNELS = 16
-SYNC_CHANNELS = 64
+from liptell.detectors.probe.measurements import LIPS, SPECTRUM
+
 CONTEXT_FRAMES = 37
+CHANNELS = 32
+SYNC_HIDDEN, SYNC_CHANNELS = 96, 64
+REACH = CONTEXT_FRAMES
+"""No head's logit depends on a frame further away than this."""
 
 
-def moving_mean(x: Tensor, frames: int) -> Tensor:
-    return functional.avg_pool1d(x, frames, 1, frames // 2, count_include_pad=False)
+def around(x: Tensor, median: bool = False) -> Tensor:
+    """For each frame, the mean or median of the seconds around it, kept within the sequence."""
+    size = min(CONTEXT_FRAMES, x.shape[-1])
+    windows = x.float().unfold(-1, size, 1)
+    typical = windows.median(-1).values if median else windows.mean(-1)
+    return functional.pad(typical, (size // 2, (size - 1) // 2), "replicate")
 
 
-def departure(x: Tensor) -> Tensor:
-    """How each frame differs from the seconds around it, whoever the person may be."""
-    return x - moving_mean(x, CONTEXT_FRAMES)
-
-
-class Projection(nn.Module):
-    """Standardises an encoder's vectors and reduces them to a few channels."""
+class Standardise(nn.Module):
+    """Of (..., width) vectors."""
 
     mean: Tensor
     scale: Tensor
 
-    def __init__(self, inputs: int, judged: int, dropout: float) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.register_buffer("mean", torch.zeros(inputs))
-        self.register_buffer("scale", torch.ones(inputs))
-        self.dropout = nn.Dropout(dropout)
-        self.judge = nn.Linear(judged, CHANNELS)
-        nn.init.zeros_(self.judge.weight[0])  # the linear probe
-        self.sync = nn.Linear(inputs, SYNC_CHANNELS, bias=False)
+        self.register_buffer("mean", torch.zeros(width))
+        self.register_buffer("scale", torch.ones(width))
 
-    def standardise(self, vectors: Tensor) -> None:
-        """On (frames, inputs) of training data."""
-        self.mean.copy_(vectors.mean(0))
-        self.scale.copy_(1 / (vectors.std(0) + 1e-3 * vectors.std(0).median()))
+    def fit(self, vectors: Tensor) -> None:
+        deviation, mean = torch.std_mean(vectors.flatten(0, -2).float(), dim=0)
+        self.mean.copy_(mean)
+        self.scale.copy_(1 / (deviation + 1e-3 * deviation.median() + 1e-9))
 
     def forward(self, vectors: Tensor) -> Tensor:
-        """From (batch, frames, inputs), the channels to judge and then those to synchronise."""
-        kept = self.dropout(self.scale.expand(len(vectors), 1, -1))  # the same for every frame
-        x = vectors.float().sub_(self.mean).mul_(kept)
-        return (
-            torch.cat([self.judge(x[..., : self.judge.in_features]), self.sync(x)], -1).float().mT
-        )
+        return (vectors.float() - self.mean).mul_(self.scale)
 
 
-def _temporal(inputs: int, outputs: int, frames: int) -> nn.Conv1d:
-    return nn.Conv1d(inputs, outputs, frames, padding=frames // 2, padding_mode="replicate")
+class LinearProbe(nn.Module):
+    """Finds a stream that is fake for seconds on end, from the mean of an encoder's vectors.
 
+    What a video's frames share carries over to other videos better than what any one shows.
+    """
 
-class StreamHead(nn.Module):
-    """A linear probe, smoothed, plus a small network that looks for a change within the video."""
-
-    def __init__(self) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.change = nn.Sequential(
-            _temporal(CHANNELS, CHANNELS, 3), nn.GELU(), _temporal(CHANNELS, 1, 3)
+        self.standardise = Standardise(width)
+        self.linear = nn.Linear(width, 1).requires_grad_(False)  # it is solved for, not trained
+
+
+def _temporal(inputs: int, dropout: float) -> nn.Module:
+    """To a logit for each frame, from 15 frames of the input."""
+    return nn.Sequential(
+        nn.Dropout1d(dropout),
+        nn.Conv1d(inputs, CHANNELS, 3, padding=1, padding_mode="replicate"),
+        nn.GELU(),
+        nn.Conv1d(CHANNELS, CHANNELS, 5, padding=2),
+        nn.GELU(),
+        nn.Conv1d(CHANNELS, CHANNELS, 5, padding=4, dilation=2),
+        nn.GELU(),
+        nn.Conv1d(CHANNELS, 1, 1),
+        nn.Flatten(),
+    )
+
+
+class ChangeHead(nn.Module):
+    """Finds a short fake, as a departure from the seconds around it, whoever the person may be.
+
+    A median follows a lasting change, such as of the light, and is not moved by a brief one.
+    """
+
+    def __init__(self, inputs: int, dropout: float) -> None:
+        super().__init__()
+        self.standardise = Standardise(inputs)
+        self.judge = _temporal(inputs, dropout)
+
+    def departure(self, x: Tensor) -> Tensor:
+        """(batch, frames, channels)."""
+        return (x - around(x, median=True)).mT
+
+    def forward(self, x: Tensor) -> Tensor:
+        """(batch, frames) logits of fake."""
+        logits: Tensor = self.judge(self.standardise(self.departure(x)).asinh().mT)
+        return logits.float()
+
+
+class SyncEncoder(nn.Module):
+    def __init__(self, inputs: int, spread: float, dropout: float) -> None:
+        super().__init__()
+        self.spread = spread
+        self.layers = nn.Sequential(
+            nn.Conv1d(inputs, SYNC_HIDDEN, 1),
+            nn.GELU(),
+            nn.Dropout(dropout),
+            nn.Conv1d(SYNC_HIDDEN, SYNC_HIDDEN, 3, padding=1),
+            nn.GELU(),
+            nn.Conv1d(SYNC_HIDDEN, SYNC_HIDDEN, 3, padding=1),
+            nn.GELU(),
+            nn.Conv1d(SYNC_HIDDEN, SYNC_CHANNELS, 1),
         )
 
-    def forward(self, projected: Tensor) -> tuple[Tensor, Tensor]:
-        """Two (batch, frames) logits of fake: the linear probe's alone, and the whole head's."""
-        linear = moving_mean(projected[:, :1], 3)[:, 0]
-        own = torch.cat([projected[:, :1].detach(), projected[:, 1:CHANNELS]], dim=1)
-        return linear, linear.detach() + self.change(departure(own))[:, 0]
+    def forward(self, x: Tensor) -> Tensor:
+        """A unit vector for each frame."""
+        return functional.normalize(self.layers((x - around(x)) / self.spread).float())
 
 
 class SyncHead(nn.Module):
-    def __init__(self) -> None:
+    """Finds lips and sound that do not belong together."""
+
+    def __init__(self, dropout: float) -> None:
         super().__init__()
-        self.video, self.audio = (
-            nn.Sequential(
-                _temporal(SYNC_CHANNELS, 128, 3), nn.GELU(), _temporal(128, SYNC_CHANNELS, 1)
-            )
-            for _ in range(2)
-        )
-        self.judge = _temporal(1, 1, 5)
-        nn.init.constant_(self.judge.weight, -1.0)
+        self.lips, self.sound = SyncEncoder(LIPS, 0.4, dropout), SyncEncoder(SPECTRUM, 0.6, dropout)
+        self.judge = _temporal(1 + 2 * SYNC_CHANNELS, 0)
 
-    def embed(self, video: Tensor, audio: Tensor) -> tuple[Tensor, Tensor]:
-        """A unit vector for each frame of each stream's projection."""
-        v, a = (
-            self.video(departure(video[:, CHANNELS:])),
-            self.audio(departure(audio[:, CHANNELS:])),
-        )
-        return functional.normalize(v.float()), functional.normalize(a.float())
-
-    def forward(self, v: Tensor, a: Tensor) -> Tensor:
-        """(batch, frames) logits that the embedded streams do not belong together."""
-        logits: Tensor = self.judge(2 * (v * a).sum(1, keepdim=True) - 1)
-        return logits[:, 0].float()
+    def forward(self, lips: Tensor, sound: Tensor) -> Tensor:
+        """From the two encoders' vectors, (batch, frames) logits of a mismatch."""
+        agreement = lips * sound
+        parts = 3 * agreement.sum(1, keepdim=True), 8 * agreement, 4 * sound  # each to about 1
+        logits: Tensor = self.judge(torch.cat(parts, dim=1))
+        return logits.float()

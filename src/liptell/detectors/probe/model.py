@@ -12,41 +12,68 @@ from torch import Tensor, nn
 from liptell.clips.clip import Clip, Span, ticks
 from liptell.clips.label import STREAMS, Stream
 from liptell.clips.windows import Window, stretches
+from liptell.detectors.probe import measurements
 from liptell.detectors.probe.config import Config
 from liptell.detectors.probe.encoders import Face, Speech
-from liptell.detectors.probe.heads import CHANNELS, SYNC_CHANNELS, Projection, StreamHead, SyncHead
+from liptell.detectors.probe.heads import (
+    CHANNELS,
+    REACH,
+    ChangeHead,
+    LinearProbe,
+    Standardise,
+    SyncHead,
+    around,
+)
 from liptell.family.contract import Network
 from liptell.family.evidence import Evidence, Modality, Trace, any_of, trace
 
 CHUNK_SECONDS = 4
-"""The encoders read about this much at a time, so their memory does not grow with a video."""
-SYNC_OFF = -100.0
+BLOCK_FRAMES = 500
+"""The encoders, and the heads, read this much at a time, so their memory does not grow."""
+OFF = -100.0
 
-
-def feature_name(stream: Stream) -> str:
-    return f"probe-{stream}"
+Series = dict[str, Tensor]
+"""Each is (frames, width) for a clip, and (batch, width, frames) for the heads."""
+FEATURES: dict[Stream, tuple[str, ...]] = {
+    "video": ("video", "texture", "lips"),
+    "audio": ("audio", "spectrum"),
+}
+"""The first of each stream is its encoder's; the others are measurements."""
 
 
 class Model(Network):
+    change_offset: Tensor
     sync_offset: Tensor
-    """Added to the synchrony head's logits. Validation sets it, or leaves that head off."""
+    """Added to those heads' logits. Validation sets them, or turns the heads `OFF`."""
 
     def __init__(self, config: Config) -> None:
         super().__init__()
-        self.config = config
+        self.config, dropout = config, config.heads.dropout
         self.face = Face(config.backbone.face, config.input.size).requires_grad_(False)
         self.speech = Speech(config.backbone.speech).requires_grad_(False)
-        encoders: dict[Stream, Face | Speech] = {"video": self.face, "audio": self.speech}
-        self.widths = {stream: encoder.outputs for stream, encoder in encoders.items()}
-        self.projections = nn.ModuleDict(
-            {s: Projection(e.outputs, e.judged, config.heads.dropout) for s, e in encoders.items()}
-        )
-        self.heads = nn.ModuleDict({stream: StreamHead() for stream in STREAMS})
-        self.sync = SyncHead()
-        self.register_buffer("sync_offset", torch.tensor(SYNC_OFF))
+        self.widths = {
+            "video": self.face.outputs,
+            "texture": measurements.TEXTURE,
+            "lips": measurements.LIPS,
+            "audio": self.speech.outputs,
+            "spectrum": measurements.SPECTRUM,
+        }
+        self.probes = nn.ModuleDict({each: LinearProbe(self.widths[each]) for each in STREAMS})
+        self.standard_voice = Standardise(self.speech.outputs)
+        self.narrow_voice = nn.Linear(self.speech.outputs, CHANNELS, bias=False)
+        self.video_change = ChangeHead(measurements.TEXTURE, dropout)
+        self.audio_change = ChangeHead(CHANNELS, dropout)
+        self.sync = SyncHead(dropout)
+        self.register_buffer("change_offset", torch.tensor(0.0))
+        self.register_buffer("sync_offset", torch.tensor(OFF))
 
-    def projection(self, stream: Stream) -> Projection:
-        return cast("Projection", self.projections[stream])
+    def probe(self, stream: Stream) -> LinearProbe:
+        return cast("LinearProbe", self.probes[stream])
+
+    def voice(self, vectors: Tensor) -> Tensor:
+        """The few channels of the speech encoder's (..., width) vectors that show a change."""
+        narrow: Tensor = self.narrow_voice(self.standard_voice(vectors))
+        return narrow.float()
 
     def load_frozen(self) -> bool:
         self.face.load_published()
@@ -54,43 +81,68 @@ class Model(Network):
         return True
 
     def encode(self, clip: Clip) -> dict[str, NDArray[np.float16]]:
-        features = {}
+        count = self._frames(clip)
+        found = {name: np.zeros((count, width), np.float16) for name, width in self.widths.items()}
         for stream in STREAMS:
-            vectors = np.zeros((self._frames(clip), self.widths[stream]), np.float16)
             for frames, chunk in self._chunks(clip, stream):
-                vectors[frames] = chunk.cpu().numpy()
-            features[feature_name(stream)] = vectors
-        return features
+                for name, vectors in chunk.items():
+                    found[name][frames] = vectors.cpu().numpy()
+        return {feature_name(name): vectors for name, vectors in found.items()}
 
     def examine(self, clip: Clip) -> Evidence | None:
-        projected = {}
-        for stream in STREAMS:
-            projected[stream] = torch.zeros(
-                1, CHANNELS + SYNC_CHANNELS, self._frames(clip), device=self.device
-            )
-            for frames, chunk in self._chunks(clip, stream):
-                projected[stream][..., frames] = self.projection(stream)(chunk[None])
-
-        def logits(modality: Modality, frames: slice) -> Tensor:
-            if modality != "both":
-                return torch.as_tensor(self.heads[modality](projected[modality][..., frames])[1])
-            embedded = self.sync.embed(*(projected[stream][..., frames] for stream in STREAMS))
-            return torch.as_tensor(self.sync(*embedded) + self.sync_offset)
-
-        fps, traces = self.config.input.fps, dict[Modality, Trace]()
+        series, embedding = self._series(clip)
+        fps, duration, traces = (
+            self.config.input.fps,
+            clip.findings.duration,
+            dict[Modality, Trace](),
+        )
         modalities: list[Modality] = ["video", "audio", "both"]
-        for modality in modalities if self.sync_offset > SYNC_OFF else STREAMS:
+        for modality in modalities if self.sync_offset > OFF else STREAMS:
             if runs := self._runs(clip, modality):
-                found = [
-                    x
-                    for run in runs
-                    for x in logits(modality, slice(run.start, run.stop))[0].tolist()
-                ]
+                logits = [x for run in runs for x in self._in_blocks(modality, series, run)]
                 spans = [(i / fps, (i + 1) / fps) for run in runs for i in run]
-                traces[modality] = trace(
-                    spans, found, clip.findings.duration, self.config.aggregation
-                )
-        return Evidence(any_of(each.logit for each in traces.values()), traces) if traces else None
+                traces[modality] = trace(spans, logits, duration, self.config.aggregation)
+        if not traces:
+            return None
+        return Evidence(any_of(each.logit for each in traces.values()), traces, embedding)
+
+    def _series(self, clip: Clip) -> tuple[Series, NDArray[np.float32]]:
+        """What the heads read, with the encoders' wide vectors narrowed; and those vectors' mean."""
+        series: Series = {}
+        means, count = [], self._frames(clip)
+        for stream in STREAMS:
+            probe, total, seen = self.probe(stream), torch.zeros(self.widths[stream]), 0
+            for frames, chunk in self._chunks(clip, stream):
+                if stream == "audio":
+                    chunk["voice"] = self.voice(chunk[stream])
+                standard = probe.standardise(chunk[stream])
+                chunk[stream] = probe.linear(standard)
+                total, seen = total + standard.sum(0).cpu(), seen + len(standard)
+                for name, x in chunk.items():
+                    if name not in series:
+                        series[name] = x.new_zeros(count, x.shape[1])
+                    series[name][frames] = x
+            means.append(total / max(seen, 1))
+        return series, torch.cat(means).numpy()
+
+    def _in_blocks(self, modality: Modality, series: Series, run: range) -> Iterator[float]:
+        for first in run[::BLOCK_FRAMES]:
+            start = max(first - REACH, run.start)
+            stop = min(first + BLOCK_FRAMES + REACH, run.stop)
+            start = max(min(start, stop - 2 * REACH), run.start)
+            logits = self._logits(modality, {k: x[start:stop].T[None] for k, x in series.items()})
+            yield from logits[0, first - start :][:BLOCK_FRAMES].tolist()
+
+    def _logits(self, modality: Modality, series: Series) -> Tensor:
+        if modality == "both":
+            lips, sound = self.sync.lips(series["lips"]), self.sync.sound(series["spectrum"])
+            return torch.as_tensor(self.sync(lips, sound) + self.sync_offset)
+        change = (
+            self.video_change(series["texture"])
+            if modality == "video"
+            else self.audio_change(series["voice"])
+        )
+        return torch.logaddexp(around(series[modality])[:, 0], change + self.change_offset)
 
     def _frames(self, clip: Clip) -> int:
         return len(ticks((0, clip.findings.duration), self.config.input.fps))
@@ -104,21 +156,28 @@ class Model(Network):
         }
         return [run for run in stretches(spans[modality], self.config.input.view) if len(run) > 1]
 
-    def _chunks(self, clip: Clip, stream: Stream) -> Iterator[tuple[slice, Tensor]]:
-        """A stream's (frames, outputs) float16 vectors: stored, or else computed."""
-        view, stored = self.config.input.view, clip.features.get(feature_name(stream))
+    def _chunks(self, clip: Clip, stream: Stream) -> Iterator[tuple[slice, Series]]:
+        """A stream's features in float16: stored, or else computed."""
+        view, names = self.config.input.view, FEATURES[stream]
         for run in self._runs(clip, stream):
             for numbers in np.array_split(run, math.ceil(len(run) / view.fps / CHUNK_SECONDS)):
-                frames, window = (
-                    slice(numbers[0], numbers[-1] + 1),
-                    Window(view, run, numbers[0], len(numbers)),
-                )
-                if stored is not None:
-                    vectors = torch.from_numpy(stored[frames]).to(self.device)
-                elif stream == "video":
-                    vectors = self.face(torch.from_numpy(window.video(clip)).to(self.device))
+                frames = slice(numbers[0], numbers[-1] + 1)
+                if feature_name(stream) in clip.features:
+                    found = [self._tensor(clip.features[feature_name(x)][frames]) for x in names]
                 else:
-                    vectors = self.speech(
-                        torch.from_numpy(window.audio(clip)).to(self.device), len(numbers)
-                    )
-                yield frames, vectors.half()
+                    found = self._compute(clip, stream, Window(view, run, numbers[0], len(numbers)))
+                yield frames, {name: x.half() for name, x in zip(names, found, strict=True)}
+
+    def _compute(self, clip: Clip, stream: Stream, window: Window) -> list[Tensor]:
+        if stream == "video":
+            video = self._tensor(window.video(clip))
+            return [self.face(video), measurements.texture(video), measurements.lips(video)]
+        audio = self._tensor(window.audio(clip))
+        return [self.speech(audio, window.length), measurements.spectrum(audio, window.length)]
+
+    def _tensor(self, array: NDArray[np.generic]) -> Tensor:
+        return torch.from_numpy(array).to(self.device)
+
+
+def feature_name(name: str) -> str:
+    return f"probe-{name}"

@@ -75,11 +75,11 @@ families: # each is trained; validation picks one, or their fusion
         width: 768
     pretrain: null
     finetune:
-      epochs: 15
-      max_steps: 1000
+      epochs: 20
+      max_steps: 1500
       batch_size: 32
-      learning_rate: 1.0e-3
-      validations: 4
+      learning_rate: 3.0e-3
+      validations: 1
 
 calibration:
   fake_share: 0.5 # the share of fakes that scores assume
