@@ -8,7 +8,8 @@ from liptell.core.settings import SplitSettings
 from liptell.datasets.labels import labels, parse_segments
 from liptell.datasets.manifest import DATASET, ORIGIN, read_manifest, with_speakers
 from liptell.datasets.splits import assign_splits
-from liptell.validation.manifest import check_manifest, require_passed
+from liptell.validation.expectations import require_passed
+from liptell.validation.manifest import check_manifest
 
 CLEAN = "path,label,speaker,split\nv/a.mp4,real,007,val\nv/b.mp4,fake,na,train\n"
 SPLIT = SplitSettings(by="speaker", afresh=False, val=0.2, gate=0, test=0.2, seed=0)

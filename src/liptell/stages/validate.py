@@ -8,7 +8,8 @@ import pandas as pd
 from liptell.core import layout
 from liptell.core.files import write_json
 from liptell.core.settings import Params
-from liptell.validation.manifest import check_manifest, require_passed
+from liptell.validation.expectations import require_passed
+from liptell.validation.manifest import check_manifest
 
 
 def run(params: Params) -> None:

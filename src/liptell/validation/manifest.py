@@ -1,29 +1,16 @@
 """What must be true of a manifest before any video in it is read."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
 
-import great_expectations as gx
 import pandas as pd
 from great_expectations import expectations as gxe
-from great_expectations.data_context.types.base import ProgressBarsConfig
 
-from liptell.core.errors import LiptellError
 from liptell.core.files import digest
 from liptell.core.settings import SplitSettings
 from liptell.datasets.labels import parse_segments
-from liptell.datasets.manifest import LABELS, ORIGIN, SPLITS
-
-ROWS_SHOWN = 10
-
-
-@dataclass(frozen=True)
-class Finding:
-    rule: str
-    passed: bool
-    rows: list[str]
-    """Those that break the rule, each as its file, line and value."""
+from liptell.datasets.manifest import LABELS, SPLITS
+from liptell.validation.expectations import Finding, Rules, check
 
 
 def check_manifest(table: pd.DataFrame, split: SplitSettings | None) -> list[Finding]:
@@ -43,8 +30,7 @@ def check_manifest(table: pd.DataFrame, split: SplitSettings | None) -> list[Fin
         .reindex(table.index, fill_value=1),
     )
     one_of = gxe.ExpectColumnValuesToBeInSet
-    # Each rule, with the column to show for the rows that break it.
-    rules: dict[str, tuple[gxe.Expectation, str]] = {
+    rules: Rules = {
         "there is at least one video": (gxe.ExpectTableRowCountToBeBetween(min_value=1), "path"),
         "every file exists": (one_of(column="_exists", value_set=[True]), "path"),
         "no file is listed twice": (gxe.ExpectColumnValuesToBeUnique(column="path"), "path"),
@@ -75,17 +61,7 @@ def check_manifest(table: pd.DataFrame, split: SplitSettings | None) -> list[Fin
             )
             rules[rule] = one_of(column="_splits", value_set=[1]), "speaker"
 
-    context = gx.get_context(mode="ephemeral")
-    context.variables.progress_bars = ProgressBarsConfig(globally=False)
-    asset = context.data_sources.add_pandas("liptell").add_dataframe_asset("manifest")
-    batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": facts})
-    findings = []
-    for rule, (expectation, shown) in rules.items():
-        result = batch.validate(expectation, result_format="COMPLETE")
-        broken = table.loc[result.result.get("unexpected_index_list", [])]
-        rows = [f"{at}: {value!r}" for at, value in zip(broken[ORIGIN], broken[shown], strict=True)]
-        findings.append(Finding(rule, bool(result.success), rows))
-    return findings
+    return check(facts, rules)
 
 
 def _contents(paths: pd.Series) -> pd.Series:
@@ -93,15 +69,3 @@ def _contents(paths: pd.Series) -> pd.Series:
     sizes = paths.map(lambda path: os.path.getsize(path) if os.path.isfile(path) else 0)
     suspects = sizes.duplicated(keep=False) & (sizes > 0)
     return paths.mask(suspects, paths[suspects].map(lambda path: digest(Path(path))))
-
-
-def require_passed(findings: list[Finding]) -> None:
-    lines = []
-    for finding in findings:
-        if not finding.passed:
-            lines.append(f"  Expected that {finding.rule}.")
-            lines += [f"    {row}" for row in finding.rows[:ROWS_SHOWN]]
-            if len(finding.rows) > ROWS_SHOWN:
-                lines.append(f"    and {len(finding.rows) - ROWS_SHOWN} more")
-    if lines:
-        raise LiptellError("\n".join(["The data failed validation.", *lines]))
