@@ -63,7 +63,7 @@ def evaluate(
     from liptell.evaluation.report import write_report
     from liptell.evaluation.results import summarise
     from liptell.validation.expectations import require_passed
-from liptell.validation.manifest import check_manifest
+    from liptell.validation.manifest import check_manifest
 
     table = with_speakers(read_manifest(find_manifest(dataset)))
     require_passed(check_manifest(table, split=None))
