@@ -1,3 +1,6 @@
+import csv
+import io
+
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -6,9 +9,8 @@ from hypothesis import strategies as st
 from liptell.core.errors import LiptellError
 from liptell.core.settings import SplitSettings
 from liptell.datasets.labels import labels, parse_segments
-from liptell.datasets.manifest import DATASET, ORIGIN, read_manifest, with_speakers
-from liptell.datasets.splits import assign_splits
-from liptell.validation.expectations import require_passed
+from liptell.datasets.manifest import LABELS, ORIGIN, USE, read_manifest, with_speakers
+from liptell.validation.expectations import ROWS_KEPT, require_passed
 from liptell.validation.manifest import check_manifest
 
 CLEAN = "path,label,speaker,split\nv/a.mp4,real,007,val\nv/b.mp4,fake,na,train\n"
@@ -20,7 +22,7 @@ def manifest(folder, text, encoding="utf-8"):
     for name in "abc":
         (folder / "v" / f"{name}.mp4").write_text("a" if name == "c" else name)
     (folder / "manifest.csv").write_bytes(text.encode(encoding))
-    return read_manifest(folder / "manifest.csv")
+    return read_manifest(folder / "manifest.csv").assign(**{USE: "all"})
 
 
 @pytest.mark.parametrize(
@@ -44,11 +46,39 @@ def test_a_manifest_as_people_save_it_reads_like_a_clean_one(tmp_path, text):
     assert list(clean["speaker"]) == ["007", "na"]
 
 
+cells = st.text("ab0 ,;|\t\"'é\n", max_size=6).map(str.strip)
+
+
+@settings(max_examples=30, deadline=None, derandomize=True)
+@given(
+    rows=st.lists(st.tuples(st.sampled_from(LABELS), cells), min_size=1, max_size=5),
+    separator=st.sampled_from(",;\t|"),
+    ending=st.sampled_from(["\n", "\r\n", "\r"]),
+    quoting=st.sampled_from([csv.QUOTE_ALL, csv.QUOTE_NONNUMERIC]),
+    start=st.sampled_from(["", "\ufeff", "sep=;\n", "Paths, and labels\n\n"]),
+    case=st.sampled_from([str.lower, str.upper, str.title]),
+    gap=st.sampled_from([[], [[]], [["", "", "", ""]]]),
+)
+def test_any_mix_of_ways_to_save_gives_back_the_cells(
+    tmp_path_factory, rows, separator, ending, quoting, start, case, gap
+):
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=separator, lineterminator=ending, quoting=quoting)
+    writer.writerow(map(case, ["note", "path", "label", "audio label"]))
+    for i, (label, note) in enumerate(rows):
+        writer.writerows([*gap, [note, f"v\\{i}.mp4", case(label), case(label)]])
+    folder = tmp_path_factory.mktemp("saved")
+    table = manifest(folder, start + text.getvalue())
+    assert table[["path", "label", "audio_label", "note"]].to_numpy().tolist() == [
+        [f"{folder}/v/{i}.mp4", label, label, note] for i, (label, note) in enumerate(rows)
+    ]
+
+
 def test_parquet_reads_like_csv(tmp_path):
     clean = manifest(tmp_path, CLEAN)
     table = pd.read_csv(tmp_path / "manifest.csv", dtype=str).assign(method=None)
     table.to_parquet(tmp_path / "m.parquet")
-    read = read_manifest(tmp_path / "m.parquet")
+    read = read_manifest(tmp_path / "m.parquet").assign(**{USE: "all"})
     pd.testing.assert_frame_equal(
         read.drop(columns=ORIGIN), clean.drop(columns=ORIGIN), check_like=True
     )
@@ -106,6 +136,11 @@ def test_copies_of_a_video_without_a_speaker_share_one(tmp_path):
         ("v/a.mp4,1", r"real or fake.\n.*csv:2: '1'"),
         ("v/a.mp4,", r"real or fake.\n.*csv:2: ''"),
         ("v/a.mp4,real,fake", r"no fake stream.\n.*csv:2"),
+        ("v/a.mp4,real,,ann,,,bob", r"no `donor`.\n.*csv:2: 'bob'"),
+        (
+            "v/a.mp4,real,,ann,gate\nv/b.mp4,fake,,bob,train,,cy; Ann",
+            r"held-out `donor`.*\n.*csv:3: 'cy; ann'",
+        ),
         ("v/a.mp4,fake,,x,holdout", r"csv:2: 'holdout'"),
         (
             "v/a.mp4,real,,Ann,train\nv/b.mp4,fake,,ann,test",
@@ -114,7 +149,7 @@ def test_copies_of_a_video_without_a_speaker_share_one(tmp_path):
     ],
 )
 def test_validation_names_the_rule_and_the_rows(tmp_path, rows, message):
-    table = manifest(tmp_path, "path,label,audio_label,speaker,split,fake_segments\n" + rows)
+    table = manifest(tmp_path, "path,label,audio_label,speaker,split,fake_segments,donor\n" + rows)
     with pytest.raises(LiptellError, match=message):
         require_passed(check_manifest(table, SPLIT))
 
@@ -127,40 +162,37 @@ def test_one_speaker_may_span_splits_only_when_asked(tmp_path, change):
     assert all(finding.passed for finding in check_manifest(table, SPLIT.model_copy(update=change)))
 
 
-def rows(speakers, split="", dataset="set"):
-    paths = [f"{i}.mp4" for i in range(len(speakers))]
-    return pd.DataFrame({"path": paths, "speaker": speakers, "split": split, DATASET: dataset})
+def failures(table, min_class_share=0):
+    return [found for found in check_manifest(table, SPLIT, min_class_share) if not found.passed]
 
 
-speaker_lists = st.lists(st.integers(0, 30).map(str), min_size=1, max_size=60)
+def test_files_that_differ_only_at_one_end_are_not_copies(tmp_path):
+    for name, ending in {"x": b"1", "y": b"2", "z": b"1"}.items():
+        (tmp_path / name).write_bytes(bytes(50_000) + ending)
+    (finding,) = failures(manifest(tmp_path, "path,label\nx,real\ny,fake\nz,fake"))
+    assert [row[-2] for row in finding.rows] == ["x", "z"]
 
 
-@settings(max_examples=40, deadline=None, derandomize=True)
-@given(speaker_lists, speaker_lists)
-def test_splits_keep_speakers_apart_and_stay_put_as_data_is_added(first, more):
-    before, table = assign_splits(rows(first), SPLIT), rows(more + first)
-    after = assign_splits(table, SPLIT)
-    assert list(after[len(more) :]) == list(before)
-    assert (after.groupby(table["speaker"]).nunique() == 1).all()
+def test_the_splits_of_a_set_with_one_purpose_are_not_judged(tmp_path):
+    text = "path,label,speaker,split\nv/a.mp4,real,s,train\nv/b.mp4,real,s,test\nv/c.mp4,real,s,x"
+    assert not failures(manifest(tmp_path, text).assign(**{USE: ["all", "test", "pretrain"]}))
 
 
-def test_splits_have_the_sizes_asked_for():
-    shares = assign_splits(rows([str(i) for i in range(5000)]), SPLIT).value_counts(normalize=True)
-    assert shares.to_dict() == pytest.approx({"train": 0.6, "val": 0.2, "test": 0.2}, abs=0.02)
+@pytest.mark.parametrize(
+    ("last", "use", "passes"),
+    [("real", "all", True), ("fake", "test", True), ("fake", "train", False)],
+)
+def test_class_balance_is_of_what_is_learned_from(tmp_path, last, use, passes):
+    (tmp_path / "d.mp4").write_text("d")
+    table = manifest(tmp_path, f"path,label\nv/a.mp4,real\nv/b.mp4,real\nd.mp4,{last}")
+    broken = failures(table.assign(**{USE: ["all", "all", use]}), min_class_share=0.4)
+    assert ["2 real and 1 fake" in found.rule for found in broken] == ([] if passes else [True])
 
 
-def test_a_given_split_holds_for_the_speaker_unless_splitting_afresh():
-    names = [str(i) for i in range(30)]
-    given_splits = ["train", "val", "test"] * 10
-    table = rows(names * 2, given_splits + [""] * 30)
-    assert list(assign_splits(table, SPLIT)) == given_splits * 2
-    afresh = assign_splits(table, SPLIT.model_copy(update={"afresh": True}))
-    assert list(afresh) == list(assign_splits(rows(names * 2), SPLIT))
-
-
-def test_a_set_without_validation_gives_some_of_its_training_speakers():
-    splits = assign_splits(
-        rows([str(i) for i in range(100)], ["test"] * 30 + ["train"] * 70), SPLIT
-    )
-    assert set(splits[:30]) == {"test"}
-    assert set(splits[30:]) == {"train", "val"}
+def test_a_finding_keeps_the_first_rows_and_counts_them_all(tmp_path):
+    table = manifest(tmp_path, "path,label\n" + "".join(f"{i}.mp4,real\n" for i in range(1500)))
+    (finding,) = failures(table)
+    assert (finding.count, len(finding.rows)) == (1500, ROWS_KEPT)
+    assert table[ORIGIN].iloc[-1].endswith("csv:1501")
+    with pytest.raises(LiptellError, match="and 1490 more"):
+        require_passed([finding])

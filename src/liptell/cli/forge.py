@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from liptell.cli.data import FakeIs
 from liptell.core.errors import LiptellError
 
 app = typer.Typer()
@@ -13,7 +14,7 @@ app = typer.Typer()
 @app.command()
 def forge(
     path: Annotated[
-        Path, typer.Argument(help="A manifest, a folder that holds one, or real videos.")
+        Path, typer.Argument(help="A data set, a folder of real videos, or one real video.")
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to make.")],
     method: Annotated[
@@ -26,6 +27,7 @@ def forge(
     ] = None,
     max_seconds: Annotated[float, typer.Option(help="The longest excerpt to forge.")] = 8,
     seed: Annotated[int, typer.Option(min=0, max=2**31)] = 0,
+    fake_is: FakeIs = None,
 ) -> None:
     """Make labelled fakes from real videos, with real twins and a manifest."""
     from typing import get_args
@@ -33,11 +35,12 @@ def forge(
     from liptell.core.files import atomic, require_unused
     from liptell.core.schema import explained
     from liptell.core.settings import ForgeMethod, ForgeSettings
-    from liptell.forge.sources import read_originals
+    from liptell.datasets.layouts import read_dataset
+    from liptell.datasets.manifest import DONOR, with_speakers
     from liptell.forge.videos import forge_videos
 
     require_unused(out)
-    table = read_originals(path)
+    table = with_speakers(read_dataset(path, real=True, fake_is=fake_is).table)
     if split:
         table = table[table["split"] == split]
     with explained("The command"):
@@ -53,6 +56,9 @@ def forge(
         made = forge_videos(table, draft, settings, seed)
         if made.empty:
             raise LiptellError(f"{path} has no real video with 1.2 s of a speaking face.")
+        # The forge names a donor's file; a manifest names the person, if it is someone else.
+        donors = made[DONOR].map(dict(zip(table["path"], table["speaker"], strict=True)))
+        made[DONOR] = donors.where(donors != made["speaker"], "")
         made.to_csv(draft / "manifest.csv", index=False)
     fakes = (made["label"] == "fake").sum()
     print(f"Wrote {fakes} fakes, {len(made) - fakes} real twins and manifest.csv to {out}.")

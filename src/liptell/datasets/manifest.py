@@ -1,23 +1,24 @@
 """Manifests: a row a video. Reading tidies spelling; `validation` judges the content."""
 
-import csv
-import io
 import os
-import re
 from pathlib import Path
 
 import pandas as pd
-from pandas.api.types import is_list_like
 
 from liptell.core.errors import LiptellError
-from liptell.core.files import digest
+from liptell.datasets.contents import MISSING, file_sizes, sample_marks
+from liptell.datasets.tables import read_table
 
 REQUIRED = ("path", "label")
 OPTIONAL = ("video_label", "audio_label", "speaker", "method", "source", "split", "fake_segments")
+DONOR = "donor"
+"""The speakers whose face or voice a fake borrows, with `;` between them."""
 ORIGIN = "_origin"
 """Added to every row: the file and line that it came from."""
 DATASET = "_dataset"
 """Added when manifests are joined: the name of the set that a row is from."""
+USE = "_use"
+"""Added when manifests are joined: what the row's set is for, as params.yaml says."""
 UNNAMED = "video:"
 """Starts the stand-in speaker of a video that names none."""
 
@@ -27,7 +28,10 @@ FORGE_SOURCE = "liptell-forge"
 """The `source` of forged videos and their real twins, which marks them wherever they go."""
 
 LABELS = ("real", "fake")
-SPLITS = ("train", "val", "test")
+LABEL_COLUMNS = ("label", "video_label", "audio_label")
+BITS = {"0": 0, "0.0": 0, "false": 0, "1": 1, "1.0": 1, "true": 1}
+SPLITS = ("train", "val", "gate", "test")
+"""Those that a manifest may give."""
 SPLIT_SPELLINGS = {
     "training": "train",
     "valid": "val",
@@ -56,83 +60,38 @@ def find_manifest(path: Path) -> Path:
     return found[0]
 
 
-def read_manifest(file: Path) -> pd.DataFrame:
-    """All of the known columns as text, "" where empty, with paths that open from here."""
-    table = _read_parquet(file) if file.suffix.lower() == ".parquet" else _read_csv(file)
-    table.columns = pd.Index([str(name).strip().lower() for name in table.columns])
-    table = table.loc[:, table.columns != ""]
-    if repeated := list(table.columns[table.columns.duplicated()]):
-        raise LiptellError(f"{file} has the column `{repeated[0]}` twice.")
-    if missing := [name for name in REQUIRED if name not in table]:
-        raise LiptellError(f"{file} has no column `{missing[0]}`.")
+def read_manifest(file: Path, fake_is: int | None = None) -> pd.DataFrame:
+    """All of the known columns as text, "" where empty, with paths that open from here.
 
-    table = table.apply(lambda column: column.str.strip())
-    table = table[(table != "").any(axis=1)]
-    table = table.assign(**{name: "" for name in OPTIONAL if name not in table})
-    for name in ("label", "video_label", "audio_label", "speaker", "split"):
+    Labels of 0 and 1 are left as they are unless `fake_is` says which means fake.
+    """
+    table = read_table(file, REQUIRED)
+    table["path"] = table["path"].str.replace("\\", "/")
+    table = tidy(table.assign(**{ORIGIN: f"{file}:" + table.index.astype(str)}), file.parent)
+    if fake_is is not None:
+        meanings = {text: LABELS[bit == fake_is] for text, bit in BITS.items()}
+        for name in LABEL_COLUMNS:
+            table[name] = table[name].replace(meanings)
+    return table
+
+
+def tidy(table: pd.DataFrame, home: Path) -> pd.DataFrame:
+    """Rows whose paths are relative to `home`, in the form that `read_manifest` gives."""
+    absent = [name for name in (*OPTIONAL, DONOR) if name not in table]
+    table = table.assign(**dict.fromkeys(absent, "")).reset_index(drop=True)
+    for name in (*LABEL_COLUMNS, "speaker", DONOR, "split"):
         table[name] = table[name].str.lower()
     table["split"] = table["split"].replace(SPLIT_SPELLINGS)
-    table["path"] = [
-        path and os.path.normpath(os.path.join(file.parent, path.replace("\\", "/")))
-        for path in table["path"]
+    folder = str(home)
+    paths = [
+        path and os.path.normpath(os.path.join(folder, path)) for path in table["path"].tolist()
     ]
-    table[ORIGIN] = [f"{file}:{line}" for line in table.index]
-    return table.reset_index(drop=True)
+    return table.assign(path=pd.Series(paths, dtype=str))
 
 
 def with_speakers(table: pd.DataFrame) -> pd.DataFrame:
     """Give each video without a speaker one of its own, which its exact copies share."""
-    unnamed = table["path"][table["speaker"] == ""]
-    stand_ins = {
-        row: UNNAMED + digest(Path(path))[:16]
-        for row, path in unnamed.items()
-        if os.path.isfile(path)
-    }
-    return table.assign(
-        speaker=pd.Series(stand_ins, dtype=str).reindex(table.index).fillna(table["speaker"])
-    )
-
-
-def _read_parquet(file: Path) -> pd.DataFrame:
-    try:
-        table = pd.read_parquet(file).reset_index(drop=True)
-    except ValueError as error:
-        raise LiptellError(f"{file} is not a Parquet file: {error}") from None
-    for name in table.select_dtypes(object, exclude="str"):  # lists, such as `fake_segments`
-        table[name] = table[name].map(
-            lambda x: pd.Series(x).to_json(orient="values") if is_list_like(x) else x
-        )
-    return table.astype(str).mask(table.isna(), "").set_axis(table.index + 1)
-
-
-def _find_header(file: Path, lines: list[str]) -> tuple[int, str]:
-    """How many lines are above the first that names the required columns, and its separator."""
-    for above, line in enumerate(lines[:100]):
-        separator = max(",;\t|", key=line.count)
-        if set(REQUIRED) <= {re.sub(r'["\s]', "", name) for name in line.lower().split(separator)}:
-            return above, separator
-    raise LiptellError(f"{file} has no header line with the columns `path` and `label`.")
-
-
-def _read_csv(file: Path) -> pd.DataFrame:
-    """Indexed by line number."""
-    try:
-        lines = io.StringIO(file.read_text("utf-8-sig")).readlines()
-    except UnicodeDecodeError:
-        raise LiptellError(f"{file} is not UTF-8 text. Save it as `CSV UTF-8`.") from None
-    above, separator = _find_header(file, lines)
-    reader = csv.reader(lines[above:], delimiter=separator, skipinitialspace=True, strict=True)
-    rows = {}
-    try:
-        header = next(reader)
-        for row in reader:
-            rows[above + reader.line_num] = row
-    except csv.Error as error:
-        raise LiptellError(f"{file}:{above + reader.line_num} is not valid CSV: {error}") from None
-    for number, row in rows.items():
-        if any(row[len(header) :]):
-            raise LiptellError(
-                f"{file}:{number} has more fields than the header. Quote any with a `{separator}`."
-            )
-        row[:] = (row + [""] * len(header))[: len(header)]
-    return pd.DataFrame(list(rows.values()), list(rows), header, dtype=str)
+    paths = table["path"][table["speaker"] == ""]
+    sizes = file_sizes(paths)
+    stand_ins = UNNAMED + sample_marks(paths[sizes != MISSING], sizes[sizes != MISSING])
+    return table.assign(speaker=stand_ins.reindex(table.index).fillna(table["speaker"]))

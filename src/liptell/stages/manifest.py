@@ -5,7 +5,7 @@ import pandas as pd
 from liptell.core import layout
 from liptell.core.errors import LiptellError
 from liptell.core.settings import Params
-from liptell.datasets.manifest import DATASET, find_manifest, read_manifest, with_speakers
+from liptell.datasets.manifest import DATASET, USE, find_manifest, read_manifest, with_speakers
 
 
 def run(params: Params) -> None:
@@ -21,5 +21,6 @@ def run(params: Params) -> None:
                 f"{outside['path'].iloc[0]}, in the data set '{name}', is outside data/, where DVC "
                 "cannot version it. `liptell data add` copies a set in."
             )
-        tables.append(table.assign(**{DATASET: name}, source=table["source"].replace("", name)))
+        table["source"] = table["source"].replace("", name)
+        tables.append(table.assign(**{DATASET: name, USE: dataset.use}))
     with_speakers(pd.concat(tables, ignore_index=True).fillna("")).to_parquet(layout.MANIFEST)

@@ -13,7 +13,8 @@ from liptell.validation.manifest import check_manifest
 
 
 def run(params: Params) -> None:
-    findings = check_manifest(pd.read_parquet(layout.MANIFEST), params.split)
+    table = pd.read_parquet(layout.MANIFEST)
+    findings = check_manifest(table, params.split, params.validation.min_class_share)
     write_json(layout.REPORTS / "validation.json", [asdict(finding) for finding in findings])
     require_passed(findings)
     shutil.copyfile(layout.MANIFEST, layout.VALIDATED)

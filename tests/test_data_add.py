@@ -1,0 +1,209 @@
+import json
+import os
+import resource
+import shutil
+import socket
+import subprocess
+import time
+from contextlib import suppress
+
+import pandas as pd
+import pytest
+from commands import call
+from dvc.repo import Repo
+from s3fs import S3FileSystem
+
+from liptell.cli.data import add, show
+from liptell.core import layout
+from liptell.core.errors import LiptellError
+from liptell.core.settings import read_params
+from liptell.stages import manifest
+from liptell.workspace.create import create_workspace
+
+SIZE = 100_000
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:dvc")
+
+
+@pytest.fixture
+def workspace(tmp_path, monkeypatch):
+    create_workspace(tmp_path / "w", "small")
+    monkeypatch.chdir(tmp_path / "w")
+    return tmp_path / "w"
+
+
+@pytest.fixture
+def videos(tmp_path):
+    for name in ("real/a.mp4", "fake/b\\c.mp4"):
+        (tmp_path / "set" / name).parent.mkdir(parents=True)
+        (tmp_path / "set" / name).write_bytes(name[0].encode() * SIZE)
+    return tmp_path / "set"
+
+
+def stored(workspace):
+    """The first byte of each separate copy of a video, in the workspace and its cache."""
+    files = (file for file in workspace.rglob("*") if file.stat().st_size >= SIZE)
+    return sorted({file.stat().st_ino: file.read_bytes()[:1] for file in files}.values())
+
+
+def joined():
+    layout.ARTIFACTS.mkdir(exist_ok=True)
+    manifest.run(read_params())
+    table = pd.read_parquet(layout.MANIFEST)
+    assert all(map(os.path.isfile, table["path"]))
+    return table
+
+
+def test_a_video_is_stored_once_and_its_original_is_left_alone(workspace, videos):
+    original, config = videos / "real/a.mp4", (workspace / ".dvc/config").read_text()
+    mode = original.stat().st_mode
+    done = call("liptell", "data", "add", videos, "--use", "test", cwd=workspace)
+    assert "gate.need_speakers" in done.stderr
+    assert (original.stat().st_mode, original.stat().st_nlink) == (mode, 1)
+    assert (workspace / ".dvc/config").read_text() == config
+    original.write_bytes(b"x" * SIZE)
+    assert stored(workspace) == [b"f", b"r"]
+
+    listed = read_params().datasets["set"].manifest
+    assert (listed.stat().st_mode, listed.stat().st_nlink) == (mode, 1)
+    listed.write_text(listed.read_text().replace(",real,", ",real,ann"))
+    with Repo() as repo:
+        assert {"data/set.dvc", "data/set.csv.dvc"} <= {s.addressing for s in repo.index.stages}
+        repo.reproduce(["data/set.dvc", "data/set.csv.dvc"])
+    assert stored(workspace) == [b"f", b"r"]
+    assert joined()[["label", "speaker", "_use"]].iloc[1].tolist() == ["real", "ann", "test"]
+
+
+def test_videos_that_are_already_in_the_workspace_stay_the_users_own(workspace, videos):
+    (videos / "fake/b\\c.mp4").rename(videos / "fake/b.mp4")
+    original = videos.rename(workspace / "data/set") / "real/a.mp4"
+    mode = original.stat().st_mode
+    add("data/set")
+    assert (original.stat().st_mode, original.stat().st_nlink) == (mode, 1)
+    assert len(joined()) == 2
+
+
+def test_an_add_that_runs_out_of_room_can_be_repeated(workspace, videos, tmp_path):
+    (videos / "real/z.mp4").write_bytes(b"z" * 100 * SIZE)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (50 * SIZE, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            add(str(videos))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not read_params().datasets
+    with pytest.raises(LiptellError, match="already a data set"):
+        add(str(shutil.copytree(videos, tmp_path / "another/set")))
+
+    (videos / "real/a.mp4").write_bytes(b"n" * SIZE)
+    add(str(videos))
+    assert stored(workspace) == [b"f", b"n", b"z"]
+    assert len(joined()) == 3
+
+
+def test_a_manifest_cannot_write_outside_its_sets_folder(workspace, videos, tmp_path):
+    (tmp_path / "params.yaml").write_text("p")
+    (tmp_path / "set/real/m.csv").write_text("path,label\n..\\..\\params.yaml,0\nx/../a.mp4,1")
+    add(str(videos / "real/m.csv"), name="mine", fake_is=0)
+    table = joined()
+    assert list(table["label"]) == ["fake", "real"]
+    assert table["path"].str.startswith("data/mine/").all()
+    with pytest.raises(LiptellError, match="--name"):
+        add(str(videos), name="../up")
+
+
+def test_labels_without_their_videos_are_not_added(workspace, videos):
+    (videos / "manifest.csv").write_text("path,label\ngone.mp4,real")
+    with pytest.raises(LiptellError, match="None of the videos"):
+        add(str(videos))
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: "\ufeff" + text,
+        lambda text: text.replace("\n", "\r\n"),
+        lambda text: "---\n" + text.replace("\n", "  \n").rstrip(),
+    ],
+)
+def test_params_as_people_save_it_gains_the_set_and_nothing_else(workspace, videos, save):
+    before = read_params()
+    layout.PARAMS.write_bytes(save(layout.PARAMS.read_text()).encode())
+    add(str(videos))
+    after = read_params()
+    assert list(after.datasets) == ["set"]
+    assert after.model_copy(update={"datasets": {}}) == before
+
+
+def free_ports(count):
+    sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
+    ports = [each.getsockname()[1] for each in sockets]
+    for each in sockets:
+        each.close()
+    return ports
+
+
+@pytest.fixture
+def s3(tmp_path, monkeypatch):
+    """A real S3 server on the loopback address, with the bucket `videos`."""
+    if not shutil.which("weed"):
+        pytest.skip("SeaweedFS's `weed` is not on PATH")
+    keys = {"accessKey": "dummy", "secretKey": "dummy"}
+    identity = {
+        "name": "test",
+        "credentials": [keys],
+        "actions": ["Admin", "Read", "Write", "List"],
+    }
+    (tmp_path / "s3.json").write_text(json.dumps({"identities": [identity]}))
+    names = [
+        f"{part}.port{kind}"
+        for part in ("s3", "master", "volume", "filer")
+        for kind in ("", ".grpc")
+    ]
+    ports = dict(zip(names, free_ports(len(names)), strict=True))
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    for name, value in {
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{ports['s3.port']}",
+        "AWS_ACCESS_KEY_ID": "dummy",
+        "AWS_SECRET_ACCESS_KEY": "dummy",
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }.items():
+        monkeypatch.setenv(name, value)
+    (tmp_path / "weed").mkdir()
+    flags = "-dir=weed -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false -s3"
+    flags += " -s3.port.iceberg=0 -s3.config=s3.json -master.volumeSizeLimitMB=8 -volume.max=60"
+    command = ["weed", "server", *flags.split(), *(f"-{k}={v}" for k, v in ports.items())]
+    with subprocess.Popen(command, cwd=tmp_path) as server:
+        try:
+            for _ in range(600):
+                assert server.poll() is None
+                with suppress(OSError), socket.create_connection(("127.0.0.1", ports["s3.port"])):
+                    break
+                time.sleep(0.1)
+            files = S3FileSystem(skip_instance_cache=True)
+            files.mkdir("videos")
+            yield files
+        finally:
+            server.kill()
+
+
+def test_a_set_in_s3(workspace, videos, s3, capsys, monkeypatch):
+    s3.pipe({"videos/set/real/a.mp4": b"r" * SIZE, "videos/set/fake/b.mp4": b"f" * SIZE})
+    show("s3://videos/set/", as_json=True)
+    assert list(json.loads(capsys.readouterr().out).values()) == ["folders", 2, 1, 1, 0, 0]
+    add("s3://videos/set")
+    s3.pipe("videos/set/labels.txt", b"path,label\nreal/a.mp4,real")
+    add("s3://videos/set/labels.txt", name="listed")
+    assert list(joined()["_dataset"]) == ["set", "set", "listed"]
+    assert stored(workspace) == [b"f", b"r"]
+
+    s3.pipe("videos/local/manifest.csv", f"path,label\n{videos}/real/a.mp4,real".encode())
+    with pytest.raises(LiptellError, match="not in S3"):
+        add("s3://videos/local")
+    with pytest.raises(LiptellError, match="s3://videos/nothing does not exist"):
+        add("s3://videos/nothing")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
+    with pytest.raises(LiptellError, match="Cannot copy from s3://videos/set"):
+        show("s3://videos/set")
