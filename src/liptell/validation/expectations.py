@@ -32,16 +32,23 @@ def check(table: pd.DataFrame, rules: Rules) -> list[Finding]:
     context = gx.get_context(mode="ephemeral")
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
     asset = context.data_sources.add_pandas("liptell").add_dataframe_asset("table")
-    batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": table})
+    whole = asset.add_batch_definition_whole_dataframe("all")
     result_format = {"result_format": "SUMMARY", "partial_unexpected_count": ROWS_KEPT}
     findings = []
     for rule, (expectation, shown) in rules.items():
+        batch = whole.get_batch({"dataframe": _read_by(expectation, table)})
         outcome = batch.validate(expectation, result_format=result_format)
         broken = table.loc[outcome.result.get("partial_unexpected_index_list", [])]
         rows = [f"{at}: {value!r}" for at, value in zip(broken[ORIGIN], broken[shown], strict=True)]
         count = outcome.result.get("unexpected_count", 0)
         findings.append(Finding(rule, bool(outcome.success), rows, count))
     return findings
+
+
+def _read_by(expectation: Expectation, table: pd.DataFrame) -> pd.DataFrame:
+    """Great Expectations hashes all that it is given, for every rule: 3 s a million wide rows."""
+    one_column = hasattr(expectation, "column") and not expectation.row_condition
+    return table[[expectation.column]] if one_column else table
 
 
 def require_passed(findings: list[Finding]) -> None:
