@@ -3,6 +3,7 @@
 import hashlib
 import os
 import stat
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 import pandas as pd
@@ -10,6 +11,7 @@ import pandas as pd
 from liptell.core.files import digest
 
 SAMPLE_BYTES = 4096
+READERS = 8
 MISSING = -1
 
 
@@ -20,7 +22,9 @@ def file_sizes(paths: pd.Series) -> pd.Series:
 
 def sample_marks(paths: pd.Series, sizes: pd.Series) -> pd.Series:
     """A hash of each file's size and middle. Copies share it, and other videos hardly ever do."""
-    return pd.Series(list(map(_mark, paths.tolist(), sizes.tolist())), paths.index, dtype=str)
+    with ThreadPool(READERS) as pool:  # the time goes in waiting for the disk
+        marks = pool.starmap(_mark, zip(paths.tolist(), sizes.tolist(), strict=True), 512)
+    return pd.Series(marks, paths.index, dtype=str)
 
 
 def copy_groups(paths: pd.Series, sizes: pd.Series) -> pd.Series:

@@ -21,7 +21,10 @@ def check_manifest(
     given = given_splits(table, split) if split else pd.Series("", table.index)
     facts = _file_facts(table, given) | _label_facts(table)
     rules: Rules = {
-        "there is at least one video": (gxe.ExpectTableRowCountToBeBetween(min_value=1), "path"),
+        "there is at least one video": (
+            gxe.ExpectColumnUniqueValueCountToBeBetween(column="path", min_value=1),
+            "path",
+        ),
         "no file is listed twice": (gxe.ExpectColumnValuesToBeUnique(column="path"), "path"),
         "`label` is real or fake": (_one_of("label", *LABELS), "label"),
     }

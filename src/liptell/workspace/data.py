@@ -22,7 +22,7 @@ from liptell.datasets.manifest import ORIGIN, REQUIRED
 from liptell.workspace.sources import Source
 
 COPIERS = 8
-LINKED = {"cache": {"type": "hardlink,symlink,copy"}}
+LINKED = {"cache": {"type": "hardlink,symlink"}}
 """For liptell's own copies of videos, which DVC then shares with its cache and makes read-only."""
 
 
