@@ -189,6 +189,7 @@ def s3(tmp_path, monkeypatch):
             server.kill()
 
 
+@pytest.mark.pipeline
 def test_a_set_in_s3(workspace, videos, s3, capsys, monkeypatch):
     s3.pipe({"videos/set/real/a.mp4": b"r" * SIZE, "videos/set/fake/b.mp4": b"f" * SIZE})
     show("s3://videos/set/", as_json=True)

@@ -148,11 +148,13 @@ def test_a_linked_folder_is_read(tmp_path):
 
 
 def test_videos_are_real_only_when_declared(tmp_path):
-    write(tmp_path, "a.mp4", "more/b.mkv")
+    write(tmp_path, "a.mp4", "more/b.mkv", "words.csv")
     for path, videos in ((tmp_path, 2), (tmp_path / "a.mp4", 1)):
         assert read(path, "real", "label", real=True) == ["real"] * videos
         with pytest.raises(LiptellError, match="pass --real"):
             read_dataset(path)
+    write(tmp_path, **{"labels.csv": "path,label\na.mp4,fake"})
+    assert read(tmp_path, "manifest", "label", real=True) == ["fake"]
 
 
 @pytest.mark.parametrize(("zero", "one"), [("0", "1"), ("0.0", "1.0"), ("FALSE", "TRUE")])
@@ -170,6 +172,7 @@ def test_zero_and_one_mean_what_the_user_says(tmp_path, zero, one):
     ("files", "message"),
     [
         ({"notes.txt": ""}, "no videos"),
+        ({"a.csv": "path,label", "b.csv": "path,label"}, "Give the one to read"),
         ({"real/a.mp4": "", "unsure/b.mp4": ""}, "b.mp4 is in neither"),
         ({"caf\udce9.mp4": ""}, "not UTF-8"),
         ({"metadata.json": '[{"fake_periods": ['}, "metadata.json is not its data set's"),

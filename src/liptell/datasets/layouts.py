@@ -14,6 +14,7 @@ from liptell.datasets.manifest import (
     BITS,
     LABEL_COLUMNS,
     ORIGIN,
+    REQUIRED,
     SPLIT_SPELLINGS,
     SPLITS,
     find_manifest,
@@ -21,6 +22,7 @@ from liptell.datasets.manifest import (
     read_manifest,
     tidy,
 )
+from liptell.datasets.tables import read_table
 from liptell.media.find import SUFFIXES
 
 LABEL_FILES = (
@@ -80,12 +82,21 @@ def read_dataset(path: Path, *, real: bool = False, fake_is: int | None = None) 
         files = sorted(file for pattern in patterns for file in path.glob(pattern))
         if found := _from_label_files(path, files):
             return found
-    videos = _videos_in(path)
-    if found := _from_tree(path, videos):
-        return found
-    if not real and len(tables := [*path.glob("*.csv"), *path.glob("*.parquet")]) == 1:
+    tables = sorted(filter(_has_labels, [*path.glob("*.csv"), *path.glob("*.parquet")]))
+    if len(tables) > 1:
+        raise LiptellError(f"Both {tables[0]} and {tables[1]} hold labels. Give the one to read.")
+    if tables:
         return _from_manifest(tables[0], fake_is)
-    return _unlabelled(path, videos, real)
+    videos = _videos_in(path)
+    return _from_tree(path, videos) or _unlabelled(path, videos, real)
+
+
+def _has_labels(file: Path) -> bool:
+    try:
+        read_table(file, REQUIRED)
+    except LiptellError:
+        return False
+    return True
 
 
 def _from_manifest(file: Path, fake_is: int | None) -> Labelled:
