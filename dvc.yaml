@@ -132,7 +132,7 @@ stages:
       - artifacts/features
       - artifacts/shortcuts.parquet
       - artifacts/model
-    params: [seed, datasets, split, families, gate.folds, gate.stress.videos]
+    params: [seed, split, families, gate.min_videos, gate.folds, gate.stress.videos]
     outs: [reports/trial.parquet]
 
   gate:
@@ -161,7 +161,6 @@ stages:
     cmd: liptell stage report
     deps:
       - artifacts/plan/report.json
-      - artifacts/splits.parquet
       - artifacts/model
       - reports/validation.json
       - reports/screening.json

@@ -4,13 +4,11 @@ import pytest
 from samples import preset
 
 from liptell import LiptellError
-from liptell.core.settings import Dataset
 from liptell.datasets import protocols
 from liptell.stages.configuration import family_configs
 from liptell.stages.crossval import ablations
 
-SETS = {"x": Dataset(manifest="x"), "y": Dataset(manifest="y", use="train")}
-PARAMS = preset("small").model_copy(update={"datasets": SETS})
+PARAMS = preset("small")
 SPLIT = PARAMS.split
 
 
@@ -26,6 +24,9 @@ def table():
             "label": ["real", "fake", "fake", "real"] * 20,
             "method": ["", "a", "b", ""] * 20,
             "_dataset": np.where(speakers < 15, "x", "y"),
+            "_use": np.where(speakers < 15, "all", "train"),
+            "_why": "",
+            "donor": np.where(np.arange(80) == 9, "3", ""),
             "split": np.where(np.arange(80) % 4 == 3, extra, splits),
         }
     )
@@ -57,6 +58,13 @@ def test_the_gates_folds_judge_only_what_may_be_judged_and_never_touch_val_or_te
     assert list((folds == "gate").sum(axis=1)) == list(judged)
     kept = table["split"].isin(["val", "test"])
     assert folds[kept].eq(table["split"][kept], axis=0).all(axis=None)
+
+
+def test_no_fold_trains_on_a_fake_that_borrows_from_its_judged_speakers(table):
+    for splits in protocols.speaker_folds(table, 5, SPLIT).values():
+        assert not (splits[9] == "train" and splits[12] in ("val", "test"))
+    for splits in protocols.training_folds(table, PARAMS).values():
+        assert (splits[9], splits[12]) != ("train", "gate")
 
 
 def test_a_holdout_has_its_share_of_speakers(table):

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 import liptell
+from liptell.cli.data import FakeIs, Real
 from liptell.cli.options import Json, Model
 from liptell.core.errors import LiptellError
 from liptell.core.layout import PARAMS, find_workspace
@@ -42,7 +43,7 @@ def predict(
 
 @app.command()
 def evaluate(
-    dataset: Annotated[Path, typer.Argument(help="A manifest, or a folder that holds one.")],
+    dataset: Annotated[Path, typer.Argument(help="A data set's folder or label file.")],
     model: Model = "champion",
     report: Annotated[Path, typer.Option(help="Where to write the report.")] = Path(
         "evaluation.html"
@@ -53,6 +54,8 @@ def evaluate(
             "--include-seen", help="Keep speakers that the model was trained or tuned on."
         ),
     ] = False,
+    real: Real = False,
+    fake_is: FakeIs = None,
     stress: Annotated[
         int, typer.Option(min=0, metavar="N", help="Also measure robustness, on so many videos.")
     ] = 0,
@@ -61,13 +64,18 @@ def evaluate(
     """Measure a model on a labelled set, and write a report."""
     from liptell.cli.display import show_figures
     from liptell.core.progress import console
-    from liptell.datasets.manifest import find_manifest, read_manifest, with_speakers
+    from liptell.datasets.layouts import read_dataset
+    from liptell.datasets.manifest import with_speakers
+    from liptell.datasets.summary import notes
     from liptell.evaluation.dataset import evaluate_dataset, unseen_rows
     from liptell.validation.expectations import require_passed
     from liptell.validation.manifest import check_manifest
 
-    table = with_speakers(read_manifest(find_manifest(dataset)))
-    require_passed(check_manifest(table, split=None))
+    found = read_dataset(dataset, real=real, fake_is=fake_is)
+    for note in notes(found):
+        console.print(note)
+    table = with_speakers(found.table)
+    require_passed(check_manifest(table, None))
     detector = liptell.load(model)
     rows = table if include_seen else unseen_rows(detector, table)
     result, left_out = evaluate_dataset(detector, rows, stress), len(table) - len(rows)

@@ -7,29 +7,30 @@ import pandas as pd
 
 from liptell.core.errors import LiptellError
 from liptell.core.settings import Params, SplitSettings
-from liptell.datasets.manifest import DATASET
-from liptell.datasets.splits import draw
+from liptell.datasets.manifest import DATASET, USE
+from liptell.datasets.splits import DONOR_HELD_OUT, LEARNED, UNUSED, WHY, borrows_from, draw
 
 Rounds = dict[str, pd.Series]
 
 
 def training_folds(table: pd.DataFrame, params: Params) -> Rounds:
     """Each part of the training split in turn as the gate split. Val and test stay as they are."""
-    groups, train = _groups(table, params.split), table["split"] == "train"
-    judged = train & table[DATASET].map(lambda name: params.datasets[name].use == "all")
+    groups = _groups(table, params.split)
+    judged = (table["split"] == "train") & (table[USE] == "all")
+    if not judged.any():
+        judged = table["split"] == "train"
     names, folds = _shuffled(groups[judged], params.split.seed + 1), params.gate.folds
     if len(names) < folds:
         raise LiptellError(
-            f"There is too little data for the gate: no gate split, and {len(names)} training "
-            f"speakers of sets with `use: all` to make {folds} folds of."
+            f"There is too little data for the gate: {len(names)} training speakers cannot make "
+            f"{folds} folds."
         )
     rounds = {}
     for i in range(folds):
         held = groups.isin(names[i::folds])
-        learned = table["split"].isin(["train", "pretrain"])
-        rounds[str(i + 1)] = (
-            table["split"].mask(held & learned, "unused").mask(held & judged, "gate")
-        )
+        barred = table["split"].isin(LEARNED) & (held | borrows_from(table, groups[held]))
+        splits = table["split"].mask(barred | (table["split"] == "gate"), UNUSED)
+        rounds[str(i + 1)] = splits.mask(held & judged, "gate")
     return rounds
 
 
@@ -76,7 +77,7 @@ def leave_one_out(table: pd.DataFrame, column: str, settings: SplitSettings) -> 
         if (members & real).any():
             rounds[value] = _around(table, members, settings)
         elif (members & held).any():
-            splits = table["split"].mask(members | held, "unused")
+            splits = table["split"].mask(members | held, UNUSED)
             rounds[value] = splits.mask(held & (members | real), "test")
     if not rounds:
         raise LiptellError(f"No value of `{column}` has fakes to test on.")
@@ -92,14 +93,15 @@ def _around(table: pd.DataFrame, test: pd.Series, settings: SplitSettings) -> pd
     choices = {
         "test": test & labelled,
         "val": val & labelled,
-        "train": free & labelled,
+        "train": free & labelled & ~borrows_from(table, groups[~free | val]),
         "pretrain": free & ~val & (table["split"] == "pretrain"),
     }
-    return pd.Series(np.select(list(choices.values()), list(choices), "unused"), table.index)
+    return pd.Series(np.select(list(choices.values()), list(choices), UNUSED), table.index)
 
 
 def _labelled(table: pd.DataFrame) -> pd.Series:
-    return ~table["split"].isin(["pretrain", "unused"])
+    """Fakes set aside for their donors come back, since another split has other donors."""
+    return ~table["split"].isin(["pretrain", UNUSED]) | (table[WHY] == DONOR_HELD_OUT)
 
 
 def _groups(table: pd.DataFrame, settings: SplitSettings) -> pd.Series:

@@ -19,6 +19,8 @@ from liptell.metrics.ranking import auc
 from liptell.metrics.summary import Figures, figures
 
 EMBEDDING, FACTS = "_embedding", "_facts"
+FOLD = "_fold"
+"""Only in a table of out-of-fold verdicts."""
 SEEN = "_seen"
 """Whether the model that gave the verdict was trained or tuned on the video's speaker."""
 ANSWERED = ["verdict", "score", "video_score", "audio_score", "reason", "duration", "proposals"]

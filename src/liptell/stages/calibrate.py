@@ -12,6 +12,7 @@ from liptell.core.files import write_json
 from liptell.core.progress import console, track
 from liptell.core.settings import CalibrationSettings, Params
 from liptell.datasets.manifest import DEMO_SOURCE
+from liptell.datasets.splits import LEARNED
 from liptell.inference.ensemble import build_network, examine
 from liptell.metrics.calibration import false_alarm_cut, fit_platt
 from liptell.metrics.selection import Choice, choose
@@ -28,7 +29,7 @@ def run(params: Params) -> None:
     fused = sum(share * logits[family] for family, share in choice.shares.items())
     calibration = calibrate(np.asarray(fused), val, params.calibration)
 
-    seen = pd.read_parquet(layout.SPLITS, filters=[("split", "in", ["pretrain", "train", "val"])])
+    seen = pd.read_parquet(layout.SPLITS, filters=[("split", "in", [*LEARNED, "val"])])
     card = ModelCard(
         members=[
             Member(

@@ -10,6 +10,7 @@ from liptell.core import layout
 from liptell.core.errors import LiptellError
 from liptell.datasets.labels import labels
 from liptell.datasets.manifest import FORGE_SOURCE
+from liptell.datasets.splits import LEARNED
 from liptell.training.batches import Examples
 
 MIN_TRUE_FAKES = 5
@@ -43,7 +44,7 @@ def usable_rows(split: str, *needed: str) -> pd.DataFrame:
 
 def genuine_reals(split: str) -> pd.DataFrame:
     """The usable real videos, with no forged twins. For `train`, those kept for pretraining too."""
-    splits = [split, "pretrain"] if split == "train" else [split]
+    splits = list(LEARNED) if split == "train" else [split]
     rows = pd.read_parquet(
         layout.SPLITS, filters=[("split", "in", splits), ("label", "==", "real")]
     )

@@ -10,6 +10,7 @@ from liptell.core.settings import Params
 from liptell.evaluation.audit import Audit
 from liptell.evaluation.decision import Decision
 from liptell.evaluation.report import Report, Section
+from liptell.evaluation.results import FOLD
 from liptell.evaluation.robustness import untouched
 
 
@@ -22,7 +23,7 @@ def run(params: Params) -> None:
         trial,
         Audit.model_validate_json(layout.AUDIT.read_bytes()),
         judged=Section.of(untouched(trial), card) if len(trial) else None,
-        out_of_fold="gate" not in set(pd.read_parquet(layout.SPLITS, columns=["split"])["split"]),
+        out_of_fold=FOLD in trial,
         data_checks=[check for findings in checks for check in findings],
     )
     layout.REPORT_DATA.write_text(report.model_dump_json(), "utf-8")

@@ -11,7 +11,8 @@ import pandas as pd
 from liptell.core import layout
 from liptell.core.settings import Params
 from liptell.datasets.protocols import training_folds
-from liptell.evaluation.results import EMBEDDING
+from liptell.evaluation.gate import enough_videos
+from liptell.evaluation.results import EMBEDDING, FOLD
 from liptell.evaluation.robustness import with_stresses
 from liptell.inference.detector import Detector
 from liptell.stages import calibrate
@@ -22,9 +23,8 @@ from liptell.stages.scoring import score_rows, with_guesses
 
 def run(params: Params) -> None:
     detector, table, gate = Detector(layout.MODEL), pd.read_parquet(layout.SPLITS), params.gate
-    if (table["split"] == "gate").any():
-        verdicts = score_rows(detector, split_rows("gate"))
-        parts = [with_stresses(detector, verdicts, gate.stress.videos)]
+    if enough_videos(rows := split_rows("gate"), gate.min_videos).outcome == "passed":
+        parts = [with_stresses(detector, score_rows(detector, rows), gate.stress.videos)]
     else:
         winners = {
             member.family: params.families[member.family] for member in detector.card.members
@@ -34,7 +34,7 @@ def run(params: Params) -> None:
             with trained_on(recipe, table.assign(split=splits), f"Fold {name}"):
                 calibrate.run(recipe)
                 stand_in = Detector(layout.MODEL)
-                verdicts = score_rows(stand_in, split_rows("gate"))
+                verdicts = score_rows(stand_in, split_rows("gate")).assign(**{FOLD: name})
             parts.append(
                 with_stresses(stand_in, verdicts, math.ceil(gate.stress.videos / gate.folds))
             )

@@ -79,7 +79,8 @@ class Finetuning(FinetuningPhase):
         def loss() -> float:
             solver.zero_grad()
             v, a = (x @ line[1:] + 10 * line[0] for x, line in zip(inputs, lines, strict=True))
-            penalty = self.ridge * torch.cat([line[1:] for line in lines]).square().sum()
+            # The bias's small share keeps it finite for a stream that is never fake for long.
+            penalty = sum(self.ridge * x[1:].square().sum() + 1e-4 * x[0] ** 2 for x in lines)
             (total := stream_loss(v, a, targets) + penalty).backward()
             return float(total.detach())
 

@@ -33,9 +33,9 @@ class Standardise(nn.Module):
         self.register_buffer("scale", torch.ones(width))
 
     def fit(self, vectors: Tensor) -> None:
-        deviation, mean = torch.std_mean(vectors.flatten(0, -2).float(), dim=0)
+        deviation, mean = torch.std_mean(vectors.flatten(0, -2).float(), dim=0, correction=0)
         self.mean.copy_(mean)
-        self.scale.copy_(1 / (deviation + 1e-3 * deviation.median() + 1e-9))
+        self.scale.copy_(1 / (deviation + 1e-3 * deviation.median() + 1e-6))
 
     def forward(self, vectors: Tensor) -> Tensor:
         return (vectors.float() - self.mean).mul_(self.scale)
