@@ -100,7 +100,8 @@ class Finetuning(FinetuningPhase):
 
     def _sync_loss(self, batch: dict[str, Tensor]) -> Tensor:
         """A genuine frame should match its own sound and no other, and the judge should see it."""
-        head, genuine, spectrum = self.network.sync, batch["genuine"], batch["spectrum"].mT
+        head, genuine = self.network.sync, batch["genuine"]
+        spectrum = batch["spectrum"].float().mT
         lips, sound = head.lips(batch["lips"].mT), head.sound(spectrum)
         matches = lips.mT.flatten(0, 1) @ sound.mT.flatten(0, 1).T / SYNC_TEMPERATURE
         surprise = -matches.float().log_softmax(1).diagonal().view_as(genuine)

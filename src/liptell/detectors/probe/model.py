@@ -107,7 +107,7 @@ class Model(Network):
         return Evidence(any_of(each.logit for each in traces.values()), traces, embedding)
 
     def _series(self, clip: Clip) -> tuple[Series, NDArray[np.float32]]:
-        """What the heads read, with the encoders' wide vectors narrowed; and those vectors' mean."""
+        """What the heads read, with the encoders' wide vectors narrowed; and the embedding."""
         series: Series = {}
         means, count = [], self._frames(clip)
         for stream in STREAMS:
