@@ -93,8 +93,9 @@ class Finetuning(FinetuningPhase):
         network, targets = self.network, batch["targets"]
         video = network.video_change(batch["texture"].mT)
         audio = network.audio_change(network.voice(batch["audio"]).mT)
-        # Where a stream is fake throughout, there is no change to find.
-        targets = targets.masked_fill((targets == 1).all(1, keepdim=True), torch.nan)
+        # A window that is fake throughout has no change in it, and shows what else can happen.
+        throughout = ~batch["genuine"].any(1) & ~batch["mismatched"].any(1)
+        targets = torch.where(throughout[:, None, None], targets.new_tensor([0, 0, torch.nan]), targets)
         change, sync = stream_loss(video, audio, targets), self._sync_loss(batch)
         return {"change": change, "sync": sync, "loss": change + sync}
 
