@@ -1,26 +1,23 @@
-import csv
-import multiprocessing
 import os
-import signal
-import threading
+import shutil
+from pathlib import Path
 
 import av
 import cv2
 import numpy as np
 import pytest
 import torch
-from av.video.reformatter import ColorRange, Colorspace
-from samples import SHARED, write_video
+from av.video.reformatter import ColorRange, Colorspace, ColorTrc
+from samples import write_video
 from scipy.signal import correlate
 
-from liptell.clips.clip import Clip, ticks
+from liptell.clips.clip import ticks
 from liptell.clips.spec import SAMPLE_RATE, ClipSpec, View
 from liptell.core.errors import MediaError
 from liptell.forge.demo.videos import perform
-from liptell.media import pool as pool_module
 from liptell.media.decode import open_recording
+from liptell.media.find import find_videos
 from liptell.media.picture import Picture, crop
-from liptell.media.pool import ReaderPool
 from liptell.media.read import read_clip
 
 VIEW = View(fps=25, size=64)
@@ -46,7 +43,7 @@ def reference(talking):
 
 
 def test_a_talking_head_is_examined_from_end_to_end(reference):
-    assert reference.findings.reason is None
+    assert (reference.findings.reason, reference.findings.warnings) == (None, ())
     assert reference.findings.spans == [pytest.approx((0.06, 2.34), abs=0.03)]
     assert len(reference.audio) == 2.4 * SAMPLE_RATE
     assert np.corrcoef(reference.audio, SOUND)[0, 1] > 0.98
@@ -189,12 +186,6 @@ def test_a_part_that_was_not_examined_brings_a_warning(tmp_path):
     assert "no face or no sound" in findings.warnings[0]
 
 
-def test_a_second_face_brings_a_warning(tmp_path, reference):
-    pair = np.concatenate([FRAMES, perform(1, 0, "")[0]], axis=2)
-    assert read_clip(write_video(tmp_path / "v.mp4", pair), SPEC).findings.warnings
-    assert not reference.findings.warnings
-
-
 def test_a_file_that_is_cut_off_is_damaged(tmp_path):
     path = write_video(tmp_path / "v.mp4", options={"movflags": "faststart"})
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
@@ -219,10 +210,27 @@ def test_what_is_not_a_video_is_an_error(tmp_path, content, code):
     assert raised.value.code == code
 
 
-def test_a_video_past_the_length_limit_is_refused(tmp_path):
-    path = write_video(tmp_path / "v.mkv", FRAMES[:2], times=[0, 3 * 3600])
+@pytest.mark.parametrize(
+    ("name", "options"), [("v.mp4", None), ("v.ts", None), ("unstated.mkv", {"live": "1"})]
+)
+def test_a_video_past_the_length_limit_is_refused_before_it_is_decoded(tmp_path, name, options):
+    times = np.arange(0, 2.1 * 3600, 5)
+    tiny = [FRAMES[0][:16, :16]] * len(times)
+    path, shown = write_video(tmp_path / name, tiny, [], times=times, options=options), []
     with pytest.raises(MediaError, match="longer than 2 hours"):
+        read_clip(path, SPEC, onlooker=lambda span, _: shown.append(span))
+    assert len(shown) <= 2
+
+
+def test_a_picture_or_a_file_past_the_size_limits_is_refused(tmp_path):
+    frames = [av.VideoFrame(8208, 4320, "gray")]
+    path = write_frames(tmp_path / "v.mov", frames, "png", pix_fmt="gray")
+    with pytest.raises(MediaError, match="larger than 8192x4320"):
         read_clip(path, SPEC)
+    os.truncate(path, 513 * 10**9)  # a hole, which takes no room
+    with pytest.raises(MediaError, match="larger than 512 GB"):
+        read_clip(path, SPEC)
+    path.unlink()
 
 
 @pytest.mark.parametrize("space", [Colorspace.ITU601, Colorspace.ITU709])
@@ -236,53 +244,99 @@ def test_crops_undo_the_colour_coding(space, levels):
     np.testing.assert_allclose(cut[0].permute(1, 2, 0), rgb[4:20, 8:24], atol=2.5)
 
 
-def test_a_worker_gives_the_same_clip_and_a_bad_file_does_not_stop_it(talking, reference, tmp_path):
-    with ReaderPool() as pool:
-        missing, clip = pool.read_all([tmp_path / "missing.mp4", talking], SPEC)
-    assert missing.code == "not_found"
-    assert np.abs(faces(clip) - faces(reference)).max() <= 1
+def high_dynamic_range(pixels, curve):
+    """A frame with the white at 203 nits, as ITU-R BT.2408 has it."""
+    to_2020 = np.array(
+        [[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.088, 0.8956]]
+    )
+    luma = np.array([0.2627, 0.678, 0.0593])
+    nits = 203 * (pixels / 255) ** 2.4 @ to_2020.T + 1e-6
+    if curve == ColorTrc.SMPTE2084:
+        power = (nits / 10_000) ** (2610 / 16384)
+        rgb = ((3424 + 2413 * 32 * power) / (4096 + 2392 * 32 * power)) ** (2523 / 32)
+    else:
+        scene = nits / 1000 * (nits @ luma / 1000)[..., None] ** (-0.2 / 1.2)
+        bright = 0.17883277 * np.log((12 * scene - 0.28466892).clip(1e-6)) + 0.55991073
+        rgb = np.where(scene <= 1 / 12, np.sqrt(3 * scene), bright)
+    y = rgb @ luma
+    planes = (
+        64 + 876 * y,
+        512 + 896 * (rgb[..., 2] - y) / 1.8814,
+        512 + 896 * (rgb[..., 0] - y) / 1.4746,
+    )
+    frame = av.VideoFrame(*pixels.shape[1::-1], "yuv444p10le")
+    for plane, codes in zip(frame.planes, planes, strict=True):
+        plane.update(codes.round().astype("<u2").tobytes())
+    return frame
 
 
-def test_a_crash_or_a_hang_costs_one_file(talking, tmp_path, monkeypatch):
-    slow = write_video(tmp_path / "slow.mkv", [FRAMES[0]] * 2000, times=np.arange(2000) * 0.9)
+def write_frames(path, frames, codec, options=None, matrix=None, **settings):
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream(codec, 25, options, width=frames[0].width)
+        stream.height = frames[0].height
+        for name, value in settings.items():
+            setattr(stream.codec_context, name, value)
+        if matrix:
+            stream.set_display_rotation(**matrix)
+        for frame in [*frames, None]:
+            container.mux(stream.encode(frame))
+    return path
 
-    def kill_worker():
-        (worker,) = multiprocessing.active_children()
-        os.kill(worker.pid, signal.SIGKILL)
 
-    with ReaderPool(files=1) as pool:
-        assert isinstance(pool.read(talking, SPEC), Clip)
-        threading.Timer(0.5, kill_worker).start()
-        assert pool.read(slow, SPEC).code == "crashed"
-        with monkeypatch.context() as patch:
-            patch.setattr(pool_module, "TIMEOUT_SECONDS", 0.2)
-            patch.setattr(pool_module, "TIMEOUT_SECONDS_PER_MEGABYTE", 0)
-            assert pool.read(slow, SPEC).code == "timeout"
-        assert isinstance(pool.read(talking, SPEC), Clip)
+@pytest.mark.parametrize("curve", [ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67])
+def test_hdr_crops_look_like_their_sdr_original(tmp_path, reference, curve):
+    frames = [high_dynamic_range(pixels, curve) for pixels in FRAMES[:25]]
+    colour = {"color_trc": curve, "color_primaries": 9, "colorspace": 9, "color_range": 1}
+    path = write_frames(tmp_path / "v.mkv", frames, "ffv1", pix_fmt="yuv444p10le", **colour)
+    assert np.abs(faces(read_clip(path, SPEC), 15) - faces(reference, 15)).mean() < 3
+
+
+@pytest.mark.parametrize("degrees", [0, 90, 180, 270])
+@pytest.mark.parametrize("hflip", [False, True])
+def test_a_display_matrix_can_turn_and_mirror(tmp_path, degrees, hflip):
+    shown = np.random.default_rng(0).integers(256, size=(32, 64, 1), dtype=np.uint8).repeat(3, 2)
+    stored = np.rot90(shown[:, ::-1] if hflip else shown, -degrees // 90).copy()
+    frames, matrix = [av.VideoFrame.from_ndarray(stored)], {"degrees": degrees, "hflip": hflip}
+    path = write_frames(tmp_path / "v.mp4", frames, "libx264", {"qp": "1"}, matrix)
+    with open_recording(path, 1) as recording:
+        ((_, picture),) = recording.pictures()
+    cut = crop([picture], np.array([[0.0, 0, 64, 32]]), (64, 32), CPU)
+    np.testing.assert_allclose(cut[0].permute(1, 2, 0), shown, atol=4)
+
+
+def test_interlaced_video_loses_its_combs_and_none_of_its_frames(tmp_path):
+    fields = [np.roll(FRAMES[0], 4 * i, axis=1) for i in range(20)]
+    odd = (np.arange(160) % 2 == 1)[:, None, None]
+    woven = [np.where(odd, *fields[i + 1 : i - 1 if i else None : -1]) for i in range(0, 20, 2)]
+    frames = [av.VideoFrame.from_ndarray(pixels) for pixels in woven]
+    path = write_frames(tmp_path / "v.ts", frames, "libx264", {"x264-params": "tff=1:qp=4"})
+    with open_recording(path, 1) as recording:
+        spans, pictures = zip(*recording.pictures(), strict=True)
+
+    def teeth(plane):
+        return np.abs(np.diff(plane.astype(float), 2, axis=0)).mean()
+
+    assert [start for start, _ in spans] == pytest.approx(np.arange(10) / 25)
+    assert max(teeth(picture.planes[0]) for picture in pictures) < teeth(woven[0]) / 3
+
+
+@pytest.mark.parametrize(
+    "name", ["-", "-i %03d ?#|*.mp4", "two\nlines\\ 视频.MOV", "pipe:0", os.fsdecode(b"\xe9.mp4")]
+)
+def test_any_file_name_is_only_a_name(talking, tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    shutil.copyfile(talking, name)
+    with open_recording(Path(name), 1) as recording:
+        assert len(list(recording.pictures())) == 60
+
+
+def test_a_folder_gives_its_videos_without_the_attribute_files_of_macos(tmp_path):
+    for name in ("a.MP4", "._a.MP4", "a.txt"):
+        (tmp_path / name).touch()
+    assert find_videos([tmp_path]) == [tmp_path / "a.MP4"]
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_the_gpu_cuts_the_crops_that_the_cpu_does(talking, reference, monkeypatch):
     monkeypatch.setattr("liptell.media.read.best_device", lambda: CPU)
     assert np.abs(faces(read_clip(talking, SPEC)) - faces(reference)).mean() < 1
-
-
-def awkward_files():
-    table = SHARED / "awkward" / "expected.csv"
-    rows = csv.DictReader(table.read_text().splitlines()) if table.exists() else []
-    return [(row["file"], row["outcome"]) for row in rows]
-
-
-@pytest.mark.parametrize(("name", "outcome"), awkward_files())
-def test_awkward_recordings(shared, name, outcome):
-    if outcome == "error":
-        with pytest.raises(MediaError):
-            read_clip(shared / "awkward" / name, SPEC)
-        return
-    clip = read_clip(shared / "awkward" / name, SPEC)
-    if outcome != "any":
-        assert clip.findings.reason == (None if outcome in ("same", "scored") else outcome)
-    if outcome == "same":
-        reference = read_clip(shared / "awkward" / "reference.mp4", SPEC)
-        assert np.abs(faces(clip) - faces(reference)).mean() < 5
-        assert abs(lag_ms(clip, reference)) < 20

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from liptell.clips.facts import FileFacts
 from liptell.clips.spec import SAMPLE_RATE, View
+from liptell.clips.spool import Spool
 from liptell.core.schema import Record
 
 MIN_SECONDS = 0.5
@@ -74,7 +75,7 @@ class Frames:
     a file as from the store. A moment without a face has no bytes and cannot be decoded.
     """
 
-    data: NDArray[np.uint8]
+    data: NDArray[np.uint8] | Spool
     offsets: NDArray[np.int64]
 
     @classmethod

@@ -1,5 +1,6 @@
 """One pass over a file, which yields its pictures and gathers its sound, both by timestamp."""
 
+import math
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,43 +10,34 @@ from typing import cast
 import av
 import numpy as np
 from av.container import InputContainer
-from av.stream import Disposition, Stream
 from numpy.typing import NDArray
 
 from liptell.clips.clip import Span
-from liptell.clips.spec import SAMPLE_RATE
 from liptell.core.errors import MediaError
-from liptell.media.picture import Picture
+from liptell.media import watchdog
+from liptell.media.container import (
+    MAX_SECONDS,
+    check_length,
+    check_pixels,
+    check_seconds,
+    open_container,
+    tracks,
+)
+from liptell.media.interlace import progressive
+from liptell.media.picture import Orientation, Picture
 from liptell.media.soundtrack import Soundtrack
 
-MAX_SECONDS = 2 * 3600
-MAX_PIXELS = 8192 * 4320
-# FFmpeg follows playlists to other files and to URLs, so only true containers are let in.
-CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mxf,wav,mp3,flac,aac"
 MAX_SHORTFALL_SECONDS = 0.5
 """How much earlier than its header says a file may end without counting as damaged."""
+CHECK_LENGTH_AT_SECONDS = 10
+"""Most videos in data sets end before this, and are spared being opened a second time."""
 
 
 @contextmanager
 def open_recording(path: Path, threads: int) -> Iterator["Recording"]:
-    if not path.is_file():
-        raise MediaError("not_found", "there is no such file")
-    if path.stat().st_size == 0:
-        raise MediaError("empty", "the file is empty")
-    try:
-        container = av.open(
-            f"file:{path}",
-            container_options={"format_whitelist": CONTAINERS, "protocol_whitelist": "file"},
-            metadata_errors="replace",
-        )
-    except OSError as error:
-        raise MediaError("unreadable", f"the file cannot be read: {error.strerror}") from None
-    except av.FFmpegError:
-        message = "the file is not a video in a supported container, or its header is damaged"
-        raise MediaError("unreadable", message) from None
-    with container:
+    with watchdog.watching(), open_container(path) as container:
         try:
-            yield Recording(container, threads)
+            yield Recording(path, container, threads)
         except av.FFmpegError as error:
             raise MediaError(
                 "unsupported", f"its picture or sound cannot be converted: {error.strerror}"
@@ -55,23 +47,23 @@ def open_recording(path: Path, threads: int) -> Iterator["Recording"]:
 class Recording:
     """Exhaust `pictures` first; `duration`, `damaged` and `audio` are known after that."""
 
-    def __init__(self, container: InputContainer, threads: int) -> None:
-        self._container = container
-        videos, audios = _tracks(container, "video"), _tracks(container, "audio")
+    def __init__(self, path: Path, container: InputContainer, threads: int) -> None:
+        self._path, self._container = path, container
+        videos, audios = tracks(container, "video"), tracks(container, "audio")
         self._video, self._audio = next(iter(videos), None), next(iter(audios), None)
         self.has_other_tracks = max(len(videos), len(audios)) > 1
         self._streams = [stream for stream in (self._video, self._audio) if stream]
         if not self._streams:
             raise MediaError("unreadable", "the file has no video or audio that can be decoded")
         if isinstance(self._video, av.VideoStream):
-            if self._video.width * self._video.height > MAX_PIXELS:
-                raise MediaError("too_large", "the picture is larger than 8192x4320")
+            check_pixels(self._video)
             self._video.thread_type = "AUTO"
             self._video.thread_count = threads
         self._sound = Soundtrack()
         self._extent: dict[str, Span] = {}  # by kind of stream, on the file's own clock
         self._broken = False
-        self.file_bytes = container.size
+        self._orientation = Orientation()
+        self.file_bytes = path.stat().st_size
         self.codecs = {s.type: s.codec_context.codec.canonical_name for s in self._streams}
         self.first_picture: av.VideoFrame | None = None
         self.first_sound: av.AudioFrame | None = None
@@ -81,19 +73,10 @@ class Recording:
         """Each picture with the time for which it is on screen, in seconds from the first."""
         aspect = float(getattr(self._video, "sample_aspect_ratio", None) or 1)
         held: tuple[float, Picture] | None = None
-        for time, frame in self._frames():
-            if isinstance(frame, av.AudioFrame):
-                self.first_sound = self.first_sound or frame
-                self._sound.add(time, frame)
-                continue
-            time -= self._extent["video"][0]
-            if held and time <= held[0]:
-                continue
+        for time, frame in progressive(self._video_frames()):
             if held:
                 yield (held[0], time), held[1]
-            self.first_picture = self.first_picture or frame
-            self.picture_count += 1
-            held = time, Picture(frame, aspect)
+            held = time, Picture(frame, aspect, self._orientation)
         if held:
             yield (held[0], self.duration), held[1]
         if not self._extent:
@@ -122,13 +105,7 @@ class Recording:
 
     def audio(self) -> NDArray[np.int16]:
         """The sound that plays during the video, with zeros where the file has none."""
-        samples = self._sound.finish()
-        track = np.zeros(round(self.duration * SAMPLE_RATE), np.int16)
-        if len(samples):
-            delay = round((self._extent["audio"][0] - self._clock[0]) * SAMPLE_RATE)
-            target, source = track[max(delay, 0) :], samples[max(-delay, 0) :]
-            target[: len(source)] = source[: len(target)]
-        return track
+        return self._sound.finish(self._clock)
 
     @property
     def sound_overhang(self) -> float:
@@ -140,8 +117,25 @@ class Recording:
     def _clock(self) -> Span:
         return self._extent["video" if self.has_video else "audio"]
 
+    def _video_frames(self) -> Iterator[tuple[float, av.VideoFrame]]:
+        """In order, with their seconds from the first. The sound is gathered on the way."""
+        latest = -math.inf
+        for time, frame in self._frames():
+            if isinstance(frame, av.AudioFrame):
+                self.first_sound = self.first_sound or frame
+                self._sound.add(time, frame)
+            elif time > latest:
+                check_pixels(frame)  # the size can change on the way
+                if not self.first_picture:
+                    self.first_picture, self._orientation = frame, Orientation.of(frame)
+                self.picture_count += 1
+                latest = time
+                yield time - self._extent["video"][0], frame
+
     def _frames(self) -> Iterator[tuple[float, av.VideoFrame | av.AudioFrame]]:
         latest: dict[str, float] = {}
+        suspect = (self._container.duration or 0) / av.time_base > MAX_SECONDS
+        check_at: float = 0 if suspect else CHECK_LENGTH_AT_SECONDS
         for frame in self._decode():
             if isinstance(frame, av.AudioFrame):
                 kind, length = "audio", frame.samples / frame.sample_rate
@@ -149,11 +143,10 @@ class Recording:
                 kind, length = "video", float(frame.duration * (frame.time_base or 0)) or 0.04
             start, end = self._extent.get(kind, (frame.time or 0.0,) * 2)
             time = end if frame.time is None else frame.time
-            # By timestamps, since headers lie about duration in both directions.
-            if time + length - start > MAX_SECONDS:
-                raise MediaError(
-                    "too_long", f"the video is longer than {MAX_SECONDS // 3600} hours"
-                )
+            check_seconds(time + length - start)
+            if time - start >= check_at:
+                check_length(self._path, start)
+                check_at = math.inf
             # A clock that starts again, as in files joined end to end, would hide what follows.
             self._broken |= (
                 frame.is_corrupt or time < latest.get(kind, time) - MAX_SHORTFALL_SECONDS
@@ -169,6 +162,7 @@ class Recording:
         in_turn = self._container.format.name == "avi"
         try:
             for packet in self._container.demux(self._streams):
+                watchdog.feed()
                 if (
                     in_turn
                     and packet.stream.type == "video"
@@ -186,15 +180,3 @@ class Recording:
                     self._broken |= packet.stream.type in self._extent
         except av.FFmpegError:
             self._broken = True
-
-
-def _tracks(container: InputContainer, kind: str) -> list[Stream]:
-    """The streams of a kind, first the one that a player would choose. Cover art is not video."""
-    streams = [
-        stream
-        for stream in container.streams
-        if stream.type == kind
-        and stream.codec_context is not None
-        and not stream.disposition & Disposition.attached_pic
-    ]
-    return sorted(streams, key=lambda stream: not stream.disposition & Disposition.default)

@@ -17,10 +17,13 @@ def find_videos(paths: Iterable[Path]) -> list[Path]:
     for path in paths:
         if not path.is_dir():
             files.append(path)
-        elif found := sorted(
-            f for f in path.rglob("*") if f.suffix.lower() in SUFFIXES and not f.is_dir()
-        ):
+        elif found := sorted(filter(_is_video, path.rglob("*"))):
             files += found
         else:
             raise LiptellError(f"There are no videos in {path}.")
     return files
+
+
+def _is_video(path: Path) -> bool:
+    # On other systems' disks, macOS keeps a file's attributes beside it, as `._` and its name.
+    return path.suffix.lower() in SUFFIXES and not path.name.startswith("._") and not path.is_dir()

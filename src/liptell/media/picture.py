@@ -5,8 +5,8 @@ Only the pixels under a crop are ever read, and only the crop's own are converte
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
-from typing import cast
+from functools import cached_property, lru_cache
+from typing import Self, cast
 
 import av
 import numpy as np
@@ -15,25 +15,53 @@ from av.video.reformatter import ColorRange, Colorspace
 from numpy.typing import NDArray
 from torch import Tensor
 
+from liptell.media.colour import to_rgb
+
 Boxes = NDArray[np.float64]
 """(..., 4): left, top, right and bottom, in the pixels of the picture as it is displayed."""
+Plane = NDArray[np.uint8 | np.int16]
 
-PLANAR = {"yuv420p", "yuv422p", "yuv444p", "yuvj420p", "yuvj422p", "yuvj444p"}
-# Red's and blue's share of luma, by FFmpeg's number for the colour space: BT.709 and BT.2020.
-LUMA_SHARES = {1: (0.2126, 0.0722), 9: (0.2627, 0.0593), 10: (0.2627, 0.0593)}
-BT601 = (0.299, 0.114)
+# The formats whose planes are read as they are, with the type of a sample.
+PLANAR = {
+    name.format(chroma): sample
+    for name, sample in {"yuv{}p": "u1", "yuvj{}p": "u1", "yuv{}p10le": "<i2"}.items()
+    for chroma in (420, 422, 444)
+}
 
 
-@dataclass
+@dataclass(frozen=True)
+class Orientation:
+    """What a player does to the stored picture: it swaps the axes, and then reverses either."""
+
+    swapped: bool = False
+    down: int = 1
+    across: int = 1
+
+    @classmethod
+    def of(cls, frame: av.VideoFrame) -> Self:
+        """By the display matrix, which can mirror as well as turn."""
+        if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
+            return cls()
+        a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist()
+        swapped = abs(b) > abs(a)
+        down, across = (b, c) if swapped else (d, a)
+        return cls(swapped, -1 if down < 0 else 1, -1 if across < 0 else 1)
+
+    def upright(self, plane: Plane) -> Plane:
+        return (plane.T if self.swapped else plane)[:: self.down, :: self.across]
+
+
+@dataclass(eq=False)
 class Picture:
     frame: av.VideoFrame
     pixel_aspect: float
+    orientation: Orientation = Orientation()
 
     @cached_property
     def size(self) -> tuple[float, float]:
         """Width and height as displayed: upright, with square pixels."""
         width, height = self.frame.width * self.pixel_aspect, float(self.frame.height)
-        return (height, width) if self._quarter_turns % 2 else (width, height)
+        return (height, width) if self.orientation.swapped else (width, height)
 
     @cached_property
     def yuv(self) -> av.VideoFrame:
@@ -44,19 +72,39 @@ class Picture:
         )
 
     @cached_property
-    def planes(self) -> list[NDArray[np.uint8]]:
+    def planes(self) -> list[Plane]:
         """Y, U and V, upright, as views of the decoder's memory."""
-        stored = (
-            np.frombuffer(cast("bytes", plane), np.uint8).reshape(plane.height, -1)[
-                :, : plane.width
-            ]
+        sample = PLANAR[self.yuv.format.name]
+        return [
+            self.orientation.upright(
+                np.frombuffer(cast("bytes", plane), sample).reshape(plane.height, -1)[
+                    :, : plane.width
+                ]
+            )
             for plane in self.yuv.planes
-        )
-        return [np.rot90(plane, self._quarter_turns) for plane in stored]
+        ]
 
-    @cached_property
-    def _quarter_turns(self) -> int:
-        return round(self.frame.rotation / 90) % 4
+    def glimpse(self, box: Boxes, side: int, planes: int = 3) -> NDArray[np.float32]:
+        """(planes, side, side) single samples from a grid over `box`, in 8-bit steps.
+
+        It is aliased, and costs almost nothing whatever the resolution.
+        """
+        (left, top, right, bottom), (width, height) = box[:4].tolist(), self.size
+        samples = np.empty((planes, side, side), np.float32)
+        for i, plane in enumerate(self.planes[:planes]):
+            if i < 2:  # V lies as U does
+                rows = _grid(top / height, bottom / height, side, plane.shape[0])
+                columns = _grid(left / width, right / width, side, plane.shape[1])
+            samples[i] = plane[rows].take(columns, axis=1)
+        samples /= plane.itemsize**2
+        return samples
+
+
+@lru_cache(maxsize=64)
+def _grid(low: float, high: float, count: int, limit: int) -> NDArray[np.intp]:
+    """Evenly spread pixels between two shares of an axis. Pictures are compared on one grid."""
+    places = (low + (high - low) * (np.arange(count) + 0.5) / count) * limit
+    return places.clip(0, limit - 1).astype(np.intp)
 
 
 def crop(
@@ -71,14 +119,12 @@ def crop(
     shares = boxes / np.tile(first.size, 2)
     luma = _resample([picture.planes[:1] for picture in pictures], shares, size, device)
     chroma = _resample([picture.planes[1:] for picture in pictures], shares, size, device)
-    full_range = first.yuv.color_range == ColorRange.JPEG or "yuvj" in first.yuv.format.name
-    matrix, offset = _to_rgb(first.yuv.colorspace, full_range, device)
-    rgb = matrix @ torch.cat([luma, chroma], dim=1).flatten(2) + offset
-    return rgb.clamp_(0, 255).view(-1, 3, size[1], size[0])
+    rgb = to_rgb(torch.cat([luma, chroma], dim=1).flatten(2), first.yuv)
+    return rgb.view(-1, 3, size[1], size[0])
 
 
 def _resample(
-    planes: list[list[NDArray[np.uint8]]],
+    planes: list[list[Plane]],
     shares: Boxes,
     size: tuple[int, int],
     device: torch.device,
@@ -106,15 +152,3 @@ def _filter(
     )
     weights = (radius - (torch.arange(stop - start, device=device) - centre).abs_()).clamp_(min=0)
     return slice(start, stop), weights.div_(weights.sum(-1, keepdim=True))
-
-
-@cache
-def _to_rgb(colour_space: int, full_range: bool, device: torch.device) -> tuple[Tensor, Tensor]:
-    red, blue = LUMA_SHARES.get(colour_space, BT601)
-    luma = np.array([red, 1 - red - blue, blue])
-    v, _, u = np.eye(3) - luma
-    to_yuv = np.stack([luma, u / (2 - 2 * blue), v / (2 - 2 * red)])
-    black, scale = (0, [255, 255, 255]) if full_range else (16, [219, 224, 224])
-    matrix = np.linalg.inv(to_yuv) * 255 / np.array(scale)
-    offset = -matrix @ np.array([[black], [128], [128]])
-    return torch.tensor(matrix).float().to(device), torch.tensor(offset).float().to(device)

@@ -1,46 +1,43 @@
-"""Reading videos in worker processes, where a crash or a hang costs only the one file."""
+"""Reading videos in worker processes, where a crash or a hang costs only the one file.
 
-import multiprocessing
-import signal
+Only the workers import torch, which takes seconds.
+"""
+
+import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from queue import LifoQueue
 from typing import Self, TypeVar
-
-import torch
-from pebble import ProcessExpired, ProcessPool
 
 from liptell.clips.clip import Clip
 from liptell.clips.spec import ClipSpec
 from liptell.core.cores import cores
 from liptell.core.errors import MediaError
-from liptell.media.read import read_clip
+from liptell.media.worker import Worker
 
 T = TypeVar("T")
 
 MAX_GPU_WORKERS = 8
 """Each worker holds its own CUDA context, of about half a gigabyte."""
-TIMEOUT_SECONDS = 120
-TIMEOUT_SECONDS_PER_MEGABYTE = 20
 
 
 class ReaderPool:
+    """Workers start as they are needed, and end with the pool. Threads may share one."""
+
     def __init__(self, files: int | None = None) -> None:
         """A worker a core, but no more workers than `files`: fewer then share the cores."""
-        self._workers = max(1, min(cores(), files or cores()))
-        if torch.cuda.is_available():
-            self._workers = min(self._workers, MAX_GPU_WORKERS)
-        # Forking a process that has run torch is unsafe; a fork server imports it once for all.
-        context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload([__name__])
-        self._pool = ProcessPool(
-            self._workers,
-            initializer=_prepare_worker,
-            initargs=[cores() // self._workers],
-            context=context,
-        )
+        self._size = min(cores(), files or cores())
+        if self._size > MAX_GPU_WORKERS and _has_gpu():
+            self._size = MAX_GPU_WORKERS
+        workers = [Worker(cores() // self._size) for _ in range(self._size)]
+        self._idle = LifoQueue[Worker]()  # so that one that has started is preferred
+        for worker in workers:
+            self._idle.put(worker)
+        self._threads = ThreadPoolExecutor(self._size)
+        self.close = weakref.finalize(self, _close, self._threads, workers)
 
     def __enter__(self) -> Self:
         return self
@@ -48,42 +45,45 @@ class ReaderPool:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def close(self) -> None:
-        self._pool.stop()
-        self._pool.join()
-
     def read(self, path: Path, spec: ClipSpec) -> Clip | MediaError:
-        return next(self.read_all([path], spec))
+        return self.run(partial(_read, path.absolute(), spec))
 
     def read_all(self, paths: Iterable[Path], spec: ClipSpec) -> Iterator[Clip | MediaError]:
-        return self.run_all((path, partial(read_clip, path.absolute(), spec)) for path in paths)
+        return self.run_all(partial(_read, path.absolute(), spec) for path in paths)
 
-    def run_all(self, jobs: Iterable[tuple[Path, Callable[[], T]]]) -> Iterator[T | MediaError]:
-        """Do some work on each file, in order, keeping only a little ahead of the consumer."""
-        ahead: deque[Future[T]] = deque()
-        for path, work in jobs:
-            megabytes = path.stat().st_size / 1e6 if path.is_file() else 0
-            timeout = TIMEOUT_SECONDS + TIMEOUT_SECONDS_PER_MEGABYTE * megabytes
-            ahead.append(self._pool.schedule(work, timeout=timeout))
-            if len(ahead) > 8 * self._workers:
-                yield _outcome(ahead.popleft())
+    def run(self, job: Callable[[], T]) -> T | MediaError:
+        worker = self._idle.get()
+        try:
+            return worker.run(job)
+        except MediaError as error:
+            return error
+        finally:
+            self._idle.put(worker)
+
+    def run_all(self, jobs: Iterable[Callable[[], T]]) -> Iterator[T | MediaError]:
+        """The outcomes in order, keeping only a little ahead of the consumer."""
+        ahead: deque[Future[T | MediaError]] = deque()
+        for job in jobs:
+            ahead.append(self._threads.submit(self.run, job))
+            if len(ahead) > 4 * self._size:
+                yield ahead.popleft().result()
         while ahead:
-            yield _outcome(ahead.popleft())
+            yield ahead.popleft().result()
 
 
-def _prepare_worker(threads: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle
-    torch.set_num_threads(threads)
+def _close(threads: ThreadPoolExecutor, workers: list[Worker]) -> None:
+    threads.shutdown(wait=False, cancel_futures=True)
+    for worker in workers:
+        worker.close()
 
 
-def _outcome(future: Future[T]) -> T | MediaError:
-    try:
-        return future.result()
-    except MediaError as error:
-        return error
-    except TimeoutError:
-        return MediaError("timeout", "decoding took too long and was stopped")
-    except ProcessExpired:
-        return MediaError("crashed", "the decoder crashed on this file")
-    except (ArithmeticError, LookupError, MemoryError, RuntimeError, ValueError) as error:
-        return MediaError("unreadable", f"reading it failed: {error!r}")
+def _has_gpu() -> bool:
+    import torch
+
+    return torch.cuda.is_available()
+
+
+def _read(path: Path, spec: ClipSpec) -> Clip:
+    from liptell.media.read import read_clip
+
+    return read_clip(path, spec)

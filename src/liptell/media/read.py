@@ -1,7 +1,6 @@
 """The one way from a file to a `Clip`, for preprocessing and for serving alike."""
 
-from collections import deque
-from itertools import groupby
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -13,52 +12,66 @@ from liptell.clips.clip import (
     MIN_DURATION,
     Clip,
     Findings,
-    Frames,
     Reason,
     Span,
-    compress,
     overlap,
     seconds,
-    ticks,
 )
-from liptell.clips.spec import ClipSpec, View
+from liptell.clips.spec import ClipSpec
+from liptell.media.cutter import cut_views
 from liptell.media.decode import Recording, open_recording
 from liptell.media.faces import face_finder
 from liptell.media.facts import file_facts
-from liptell.media.picture import Picture, crop
+from liptell.media.picture import Picture
+from liptell.media.speaker import choose_speakers
 from liptell.media.speech import sound_spans, speech_spans
-from liptell.media.track import KEYS_PER_SECOND, REACH, Tracker
+from liptell.media.track import Track
+from liptell.media.tracker import Tracker
 from liptell.nn.device import best_device
 
-MAX_HELD_SECONDS = 1.0
-"""A picture that stays on screen for longer is a stalled video, not a face to examine."""
 CLOCK_SLACK = 0.005
 """Containers round timestamps; a frame stamped this much late still counts as on time."""
 
+Onlooker = Callable[[Span, Picture], None]
+
 
 @torch.inference_mode()
-def read_clip(path: Path, spec: ClipSpec) -> Clip:
-    """Decode `path` once for all the views in `spec`. Raises `MediaError` if it is unreadable."""
-    device = best_device()
+def read_clip(path: Path, spec: ClipSpec, onlooker: Onlooker | None = None) -> Clip:
+    """Decode `path` for all the views in `spec`. Raises `MediaError` if it is unreadable.
+
+    `onlooker` is shown each picture once, with the time for which it is on screen.
+    """
+    device, threads = best_device(), torch.get_num_threads()
     tracker = Tracker(face_finder(device))
-    cutters = [_Cutter(view, spec.jpeg_quality, tracker, device) for view in spec.views]
-    with open_recording(path, torch.get_num_threads()) as recording:
-        for (start, end), picture in recording.pictures():
-            shown = start - CLOCK_SLACK, end - CLOCK_SLACK
-            for _ in ticks(shown, KEYS_PER_SECOND):
-                tracker.observe(None if end - start > MAX_HELD_SECONDS else picture)
-            for cutter in cutters:
-                cutter.offer(picture, shown)
-                cutter.cut(before=len(tracker) - REACH - 1)
-        for cutter in cutters:
-            cutter.cut(before=len(tracker))
+    with open_recording(path, threads) as recording:
+        frames = cut_views(tracker.watch(_shown(recording, onlooker)), tracker.lead, spec, device)
         audio = recording.audio()
-        findings = _findings(recording, tracker, audio)
-    return Clip({cutter.view: Frames.join(cutter.crops) for cutter in cutters}, audio, findings)
+        choices = choose_speakers(tracker.sightings, audio)
+        track = Track(
+            key[i] if key else None for key, i in zip(tracker.sightings, choices, strict=True)
+        )
+        findings = _findings(recording, track, audio, tracker.saw_rivals or any(choices))
+    if any(choices):
+        # Who speaks is known only afterwards, and pictures are too large to keep until then.
+        with open_recording(path, threads) as recording:
+            frames = cut_views(_shown(recording), track, spec, device)
+    return Clip(frames, audio, findings)
 
 
-def _findings(recording: Recording, tracker: Tracker, audio: NDArray[np.int16]) -> Findings:
-    faces, sounds = tracker.spans(recording.duration - CLOCK_SLACK), sound_spans(audio)
+def _shown(
+    recording: Recording, onlooker: Onlooker | None = None
+) -> Iterator[tuple[Span, Picture]]:
+    for (start, end), picture in recording.pictures():
+        shown = start - CLOCK_SLACK, end - CLOCK_SLACK
+        if onlooker:
+            onlooker(shown, picture)
+        yield shown, picture
+
+
+def _findings(
+    recording: Recording, track: Track, audio: NDArray[np.int16], crowded: bool
+) -> Findings:
+    faces, sounds = track.spans(recording.duration - CLOCK_SLACK), sound_spans(audio)
     speech = speech_spans(audio, sounds)
     faces, speech = overlap(faces, faces), overlap(speech, speech)  # drops the too brief
     if not overlap(faces, speech):
@@ -76,7 +89,8 @@ def _findings(recording: Recording, tracker: Tracker, audio: NDArray[np.int16]) 
     }
     reason = next((reason for reason, applies in faults.items() if applies), None)
     cautions = {
-        "Several faces are in view; only one at a time was examined.": tracker.saw_several_faces,
+        "Several faces are in view; only the one that seemed to speak was examined.": crowded,
+        "A face that does not move, as in a photograph, was not examined.": track.has_stills,
         "Further video or audio tracks were not examined.": recording.has_other_tracks,
         f"For {whole - both:.1f} s there is no face or no sound.": not reason
         and whole - both > max(1, whole / 10),
@@ -89,44 +103,3 @@ def _findings(recording: Recording, tracker: Tracker, audio: NDArray[np.int16]) 
         warnings=tuple(text for text, applies in cautions.items() if applies),
         facts=file_facts(recording, audio),
     )
-
-
-class _Cutter:
-    """Cuts one view's crops, holding pictures back only until the track around them is settled."""
-
-    def __init__(
-        self, view: View, jpeg_quality: int | None, tracker: Tracker, device: torch.device
-    ) -> None:
-        self.view = view
-        self.crops: list[bytes] = []
-        self._jpeg_quality = jpeg_quality
-        self._tracker = tracker
-        self._device = device
-        self._waiting: deque[Picture] = deque()
-
-    def offer(self, picture: Picture, shown: Span) -> None:
-        self._waiting.extend(picture for _ in ticks(shown, self.view.fps))
-
-    def cut(self, before: int) -> None:
-        """Cut the waiting frames of all of the tracker's intervals up to `before`."""
-        while self._waiting and (interval := self._interval(len(self.crops))) < before:
-            batch: list[Picture] = []
-            while self._waiting and self._interval(len(self.crops) + len(batch)) == interval:
-                batch.append(self._waiting.popleft())
-            # Calls change their resolution as they go; only like pictures can be cut together.
-            for _, alike in groupby(
-                batch, lambda picture: (picture.size, picture.frame.format.name)
-            ):
-                self.crops += self._cut(interval, list(alike))
-
-    def _interval(self, frame: int) -> int:
-        return int(frame * KEYS_PER_SECOND / self.view.fps + 1e-6)
-
-    def _cut(self, interval: int, pictures: list[Picture]) -> list[bytes]:
-        if not self._tracker.holds(interval):
-            return [b""] * len(pictures)
-        times = (len(self.crops) + np.arange(len(pictures))) / self.view.fps
-        boxes = self._tracker.boxes(interval, times, self.view.region)
-        crops = crop(pictures, boxes, (self.view.size, self.view.size), self._device)
-        pixels = crops.round_().byte().permute(0, 2, 3, 1).contiguous().cpu().numpy()
-        return [compress(picture, self._jpeg_quality) for picture in pixels]

@@ -4,6 +4,7 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
+from liptell.clips.clip import Span
 from liptell.clips.spec import SAMPLE_RATE
 
 
@@ -33,8 +34,15 @@ class Soundtrack:
         self._expected += frame.samples / frame.sample_rate
         self._keep(self._resampler.resample(frame))
 
-    def finish(self) -> NDArray[np.int16]:
+    def finish(self, span: Span) -> NDArray[np.int16]:
+        """What plays during `span`. It is moved in place, since an hour of it is 115 MB."""
         self._flush()
+        start, end = span
+        delay = 0 if self._start is None else 2 * round((self._start - start) * SAMPLE_RATE)
+        size = 2 * round((end - start) * SAMPLE_RATE)
+        self._samples[: max(-delay, 0)] = bytes(min(max(delay, 0), size))
+        del self._samples[size:]
+        self._samples += bytes(size - len(self._samples))
         return np.frombuffer(self._samples, np.int16)
 
     def _flush(self) -> None:

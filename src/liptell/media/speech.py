@@ -18,6 +18,7 @@ MIN_WORD_SECONDS = 0.15
 MIN_SPEECH_SECONDS = 0.3
 """In the whole clip. One knock or cough is not speech."""
 MIN_SWING_DB = 6
+VOICE_HERTZ = 200, 4000
 
 
 def sound_spans(audio: NDArray[np.int16]) -> list[Span]:
@@ -35,11 +36,10 @@ def speech_spans(audio: NDArray[np.int16], sounds: list[Span]) -> list[Span]:
     """
     spans, spoken = [], 0
     for start, end in sounds:
-        blocks = _blocks(audio[round(start * SAMPLE_RATE) : round(end * SAMPLE_RATE)])
         if end - start < MIN_SPEECH_SECONDS:
             continue
-        parts = np.array_split(blocks, len(blocks) // 4096 + 1)  # bounds the spectra's memory
-        levels = np.concatenate([_voice_level(part) for part in parts])
+        sound = audio[round(start * SAMPLE_RATE) : round(end * SAMPLE_RATE)]
+        levels = band_levels(sound, VOICE_HERTZ)
         # The floor leaves out the edges, where a codec fades any sound in and out.
         for run in _runs(
             levels > np.percentile(levels[3:-3], 10) + MIN_SWING_DB, MAX_PAUSE_SECONDS
@@ -54,6 +54,13 @@ def speech_spans(audio: NDArray[np.int16], sounds: list[Span]) -> list[Span]:
                     )
                 )
     return spans if spoken * BLOCK_SECONDS >= MIN_SPEECH_SECONDS else []
+
+
+def band_levels(audio: NDArray[np.int16], band: tuple[int, int]) -> NDArray[np.float64]:
+    """For each `BLOCK_SECONDS`, the decibels between two frequencies."""
+    blocks = _blocks(audio)
+    parts = np.array_split(blocks, len(blocks) // 4096 + 1)  # bounds the spectra's memory
+    return np.concatenate([_level(part, *band) for part in parts])
 
 
 def _runs(active: NDArray[np.bool_], max_gap: float) -> list[NDArray[np.intp]]:
@@ -71,8 +78,8 @@ def _blocks(audio: NDArray[np.int16]) -> NDArray[np.int16]:
     return audio[: len(audio) // BLOCK * BLOCK].reshape(-1, BLOCK)
 
 
-def _voice_level(blocks: NDArray[np.int16]) -> NDArray[np.float64]:
-    """Decibels between 200 and 4,000 Hz, levelling off at what 16 bits can barely hold."""
+def _level(blocks: NDArray[np.int16], low: int, high: int) -> NDArray[np.float64]:
+    """It levels off at what 16 bits can barely hold."""
     power = np.abs(np.fft.rfft(blocks * np.hanning(BLOCK))) ** 2
     hertz = np.fft.rfftfreq(BLOCK, 1 / SAMPLE_RATE)
-    return np.asarray(10 * np.log10(power[:, (hertz >= 200) & (hertz <= 4000)].sum(1) + BLOCK**2))
+    return np.asarray(10 * np.log10(power[:, (hertz >= low) & (hertz <= high)].sum(1) + BLOCK**2))

@@ -1,72 +1,71 @@
-"""A steady track of one face, from a few detections a second."""
+"""A steady track of one face at a time, from a few sightings a second."""
 
+from collections.abc import Iterable
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from liptell.clips.clip import Span
 from liptell.clips.spec import FRAMING, Region
-from liptell.media.faces import FaceFinder, Faces, shared_area
-from liptell.media.picture import Boxes, Picture
+from liptell.media.faces import Faces, shared_area
+from liptell.media.picture import Boxes
 
 KEYS_PER_SECOND = 5
-SEARCH_EVERY = 10
-"""Keys between searches of the whole picture while a face is being followed."""
+STEPS_PER_KEY = 5
+"""Between two keys, cuts and lips are looked at this many times."""
+STEPS_PER_SECOND = KEYS_PER_SECOND * STEPS_PER_KEY
 REACH = 3
 """Keys on either side of an interval that its boxes are smoothed over."""
 POSITION_SIGMA, SIZE_SIGMA = 0.8, 2.0
 """Of the smoothing, in keys. A head moves quickly, but changes its size slowly."""
 SAME_FACE = 0.35
-RIVAL_SIZE = 0.5
-"""A second face counts if it is at least this share of the followed one's height."""
+MAX_STILL_SECONDS = 1.0
+"""A face that does not change for longer is a photograph, or a stalled video."""
 
 
-class Tracker:
-    """Follows the largest face until it is lost, then the largest again.
+class Sighting(NamedTuple):
+    """A face at a key, and what it has done since the key before."""
 
-    Key `k` is the picture at `k / KEYS_PER_SECOND`; interval `k` runs from there to the next key.
-    """
+    face: Faces
+    after_cut: bool = False
+    moved: bool = True
+    lips: NDArray[np.float32] | None = None
+    """How fast the mouth opened at each step. It is measured only where there is a choice."""
 
-    def __init__(self, finder: FaceFinder) -> None:
-        self._finder = finder
-        self._boxes: list[Faces | None] = []
-        self._tracks: list[int] = []  # for each key, the key at which its track began
-        self.saw_several_faces = False
+    def continues(self, earlier: "Sighting") -> bool:
+        return not self.after_cut and bool(shared_area(earlier.face, self.face) > SAME_FACE)
+
+
+class Track:
+    """Key `k` is the picture at `k / KEYS_PER_SECOND`; interval `k` runs to the next key."""
+
+    def __init__(self, sightings: Iterable[Sighting | None] = ()) -> None:
+        self._sightings: list[Sighting | None] = []
+        self._starts: list[int] = []  # for each key, the key since which its face has been held
+        for sighting in sightings:
+            self.append(sighting)
 
     def __len__(self) -> int:
-        return len(self._boxes)
+        return len(self._sightings)
 
-    def observe(self, picture: Picture | None) -> None:
-        """Take the next key; None if there is no picture to look at."""
-        before = self._boxes[-1] if self._boxes else None
-        box = self._finder.follow(picture, before) if picture and before is not None else None
-        if picture and (box is None or len(self) % SEARCH_EVERY == 0):
-            faces = self._finder.search(picture)
-            if box is None and len(faces):
-                nearness = np.zeros(len(faces)) if before is None else shared_area(before, faces)
-                best = faces[nearness.argmax() if nearness.max() > SAME_FACE else 0]
-                # A second look puts the box where following it will keep it.
-                settled = self._finder.follow(picture, best)
-                box = best if settled is None else settled
-            if box is not None:
-                others = faces[shared_area(box, faces) < 0.1]
-                heights = others[:, 3] - others[:, 1]
-                self.saw_several_faces |= bool((heights > RIVAL_SIZE * (box[3] - box[1])).any())
-        goes_on = box is not None and before is not None and shared_area(before, box) > SAME_FACE
-        self._tracks.append(self._tracks[-1] if goes_on else len(self))
-        self._boxes.append(box)
+    def append(self, sighting: Sighting | None) -> None:
+        before = self._sightings[-1] if self._sightings else None
+        goes_on = sighting and before and sighting.continues(before)
+        self._starts.append(self._starts[-1] if goes_on else len(self))
+        self._sightings.append(sighting)
 
     def holds(self, interval: int) -> bool:
         """Whether the same face is at both ends of an interval. The last has only one end."""
         following = min(interval + 1, len(self) - 1)
-        return self._boxes[interval] is not None and self._tracks[following] <= interval
+        return self._sightings[interval] is not None and self._starts[following] <= interval
 
     def boxes(self, interval: int, times: NDArray[np.float64], region: Region) -> Boxes:
         """Squares round a region of the face, at times within an interval that `holds`."""
         near = range(max(interval - REACH + 1, 0), min(interval + REACH + 1, len(self)))
-        keys = [key for key in near if self._tracks[key] == self._tracks[interval]]
-        boxes = np.array([self._boxes[key] for key in keys])
+        keys = [key for key in near if self._starts[key] == self._starts[interval]]
+        boxes = np.array([seen.face for key in keys if (seen := self._sightings[key])])
         distances = times[:, None] * KEYS_PER_SECOND - np.array(keys)
 
         def smooth(values: NDArray[np.float64], sigma: float) -> NDArray[np.float64]:
@@ -85,9 +84,23 @@ class Tracker:
         return np.hstack([centres - half, centres + half])
 
     def spans(self, duration: float) -> list[Span]:
-        held = (interval for interval in range(len(self)) if self.holds(interval))
-        runs = (list(run) for _, run in groupby(held, self._tracks.__getitem__))
+        """The stretches in each of which one living face is held."""
+        still = self._still_intervals()
+        held = [i for i in range(len(self)) if self.holds(i) and i not in still]
+        # Whatever parts two faces leaves an interval between them that is not held.
+        runs = np.split(held, np.flatnonzero(np.diff(held) > 1) + 1) if held else []
         return [
-            (run[0] / KEYS_PER_SECOND, min((run[-1] + 1) / KEYS_PER_SECOND, duration))
+            (int(run[0]) / KEYS_PER_SECOND, min(int(run[-1] + 1) / KEYS_PER_SECOND, duration))
             for run in runs
         ]
+
+    @property
+    def has_stills(self) -> bool:
+        return bool(self._still_intervals())
+
+    def _still_intervals(self) -> set[int]:
+        unmoved = [seen is not None and not seen.moved for seen in self._sightings[1:]]
+        runs = (
+            list(run) for still, run in groupby(range(len(unmoved)), unmoved.__getitem__) if still
+        )
+        return {i for run in runs if len(run) > MAX_STILL_SECONDS * KEYS_PER_SECOND for i in run}

@@ -1,0 +1,77 @@
+"""Opening a file as a video, and the limits on what is let in."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition, Stream
+
+from liptell.core.errors import MediaError
+from liptell.media import watchdog
+
+MAX_BYTES = 512 * 10**9
+"""An hour of 4K ProRes, the bulkiest format in common use, is about 400 GB."""
+MAX_SECONDS = 2 * 3600
+MAX_PIXELS = 8192 * 4320
+# FFmpeg follows playlists to other files and to URLs, so only true containers are let in.
+CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mxf,wav,mp3,flac,aac"
+
+
+def open_container(path: Path) -> InputContainer:
+    try:
+        if not path.is_file():
+            raise MediaError("not_found", "there is no such file")
+        if (size := path.stat().st_size) == 0:
+            raise MediaError("empty", "the file is empty")
+        if size > MAX_BYTES:
+            raise MediaError("too_large", f"the file is larger than {MAX_BYTES // 10**9} GB")
+        return av.open(
+            f"file:{path}",
+            container_options={"format_whitelist": CONTAINERS, "protocol_whitelist": "file"},
+            metadata_errors="replace",
+        )
+    except OSError as error:
+        raise MediaError("unreadable", f"the file cannot be read: {error.strerror}") from None
+    except av.FFmpegError:
+        message = "the file is not a video in a supported container, or its header is damaged"
+        raise MediaError("unreadable", message) from None
+
+
+def tracks(container: InputContainer, kind: str) -> list[Stream]:
+    """The streams of a kind, first the one that a player would choose. Cover art is not video."""
+    streams = [
+        stream
+        for stream in container.streams
+        if stream.type == kind
+        and stream.codec_context is not None
+        and not stream.disposition & Disposition.attached_pic
+    ]
+    return sorted(streams, key=lambda stream: not stream.disposition & Disposition.default)
+
+
+def check_pixels(picture: av.VideoStream | av.VideoFrame) -> None:
+    if picture.width * picture.height > MAX_PIXELS:
+        raise MediaError("too_large", "the picture is larger than 8192x4320")
+
+
+def check_seconds(seconds: float) -> None:
+    if seconds > MAX_SECONDS:
+        raise MediaError("too_long", f"the video is longer than {MAX_SECONDS // 3600} hours")
+
+
+def check_length(path: Path, start: float) -> None:
+    """Look for a packet past the limit, counted from `start`, without decoding any.
+
+    Headers lie about the duration in both directions, so only timestamps can refuse a file.
+    """
+    with open_container(path) as container:
+        streams = tracks(container, "video")[:1] + tracks(container, "audio")[:1]
+        # A file that cannot seek is scanned from its start, and damage is for the decoder to find.
+        with suppress(av.FFmpegError):
+            container.seek(round((start + MAX_SECONDS) * av.time_base))
+        with suppress(av.FFmpegError):
+            for packet in container.demux(streams):
+                watchdog.feed()
+                if packet.pts is not None and packet.time_base:
+                    check_seconds(float(packet.pts * packet.time_base) - start)

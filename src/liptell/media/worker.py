@@ -1,0 +1,122 @@
+"""A process that does jobs one at a time, and is replaced when a job kills it.
+
+It is started as a program of its own. `multiprocessing` would import the caller's script again in
+it, so that every script that scores a video would need a `__main__` guard.
+"""
+
+import os
+import pickle
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar, cast
+
+from liptell.core.errors import MediaError
+from liptell.media import watchdog
+
+T = TypeVar("T")
+
+STALL_SECONDS = 60
+"""A decoder that reads nothing for this long has hung."""
+
+
+class Worker:
+    """The parent's end. The process starts with the first job."""
+
+    def __init__(self, threads: int) -> None:
+        self._threads = threads
+        self._running: tuple[subprocess.Popen[bytes], socket.socket] | None = None
+        self._closed = False
+        self._lock = threading.Lock()
+
+    def run(self, job: Callable[[], T]) -> T:
+        """What `job` returns or raises. It must be importable, so not defined in a script."""
+        process, channel = self._start()
+        try:
+            _send(channel, job)
+            outcome = _receive(channel)
+        except (ConnectionError, EOFError, pickle.UnpicklingError):
+            if process.wait() == -signal.SIGALRM:
+                raise MediaError("timeout", "the decoder hung on this file") from None
+            raise MediaError("crashed", "the decoder crashed on this file") from None
+        except BaseException:
+            _end(process)  # or the next job would get this one's answer
+            raise
+        if isinstance(outcome, Exception):
+            raise outcome
+        return cast("T", outcome)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self._stop()
+
+    def _start(self) -> tuple[subprocess.Popen[bytes], socket.socket]:
+        with self._lock:
+            if self._closed:
+                raise ValueError("the pool is closed")
+            if not self._running or self._running[0].poll() is not None:
+                self._stop()
+                ours, theirs = socket.socketpair()
+                ours.setblocking(True)  # whatever timeout the caller has made the default
+                with theirs:
+                    arguments = theirs.fileno(), self._threads, STALL_SECONDS
+                    process = subprocess.Popen(
+                        [sys.executable, "-P", "-m", __name__, *map(str, arguments)],
+                        stdin=subprocess.DEVNULL,
+                        pass_fds=[theirs.fileno()],
+                        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+                    )
+                self._running = process, ours
+            return self._running
+
+    def _stop(self) -> None:
+        if self._running:
+            _end(self._running[0])
+            self._running[1].close()
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    process.kill()
+    process.wait()
+
+
+def _send(channel: socket.socket, value: object) -> None:
+    with channel.makefile("wb") as stream:
+        pickler = pickle.Pickler(stream, pickle.HIGHEST_PROTOCOL)
+        pickler.fast = True  # otherwise both ends hold on to every piece of a `Spool`
+        pickler.dump(value)
+
+
+def _receive(channel: socket.socket) -> object:
+    with channel.makefile("rb") as stream:
+        return pickle.load(stream)
+
+
+def _serve(channel: socket.socket, threads: int, stall_seconds: float) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle
+    import torch  # here, so that the parent need not
+
+    torch.set_num_threads(threads)
+    watchdog.arm(stall_seconds)
+    channel.setblocking(True)
+    with suppress(ConnectionError, EOFError):  # the parent has gone
+        while True:
+            _send(channel, _outcome(cast("Callable[[], object]", _receive(channel))))
+
+
+def _outcome(job: Callable[[], object]) -> object:
+    try:
+        return job()
+    except (ArithmeticError, LookupError, MemoryError, RuntimeError, ValueError) as error:
+        return MediaError("crashed", f"reading it failed: {error!r}")
+    except Exception as error:
+        return error
+
+
+if __name__ == "__main__":
+    _serve(socket.socket(fileno=int(sys.argv[1])), int(sys.argv[2]), float(sys.argv[3]))
