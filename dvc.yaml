@@ -37,20 +37,29 @@ stages:
     cmd: liptell stage preprocess
     deps: [artifacts/plan/preprocess.json, artifacts/validated.parquet, data]
     params: [media]
-    outs: [artifacts/clips, artifacts/facts.parquet, reports/failures.csv]
+    outs:
+      # What persists is kept by the content and the plan that it was made from, so is never stale.
+      - artifacts/clips: {persist: true}
+      - artifacts/facts.parquet
+      - reports/failures.csv
     metrics: [reports/preprocess.json]
 
   screen:
     cmd: liptell stage screen
-    deps: [artifacts/plan/screen.json, artifacts/assigned.parquet, reports/failures.csv]
-    params: [validation, split.by]
-    outs: [artifacts/splits.parquet]
+    deps:
+      - artifacts/plan/screen.json
+      - artifacts/assigned.parquet
+      - artifacts/facts.parquet
+      - reports/failures.csv
+    params: [validation]
+    outs: [artifacts/splits.parquet, reports/screening.json]
 
   forge:
     cmd: liptell stage forge
-    deps: [artifacts/plan/forge.json, artifacts/splits.parquet, data]
+    deps: [artifacts/plan/forge.json, artifacts/splits.parquet, reports/failures.csv, data]
     params: [seed, forge, media]
-    outs: [artifacts/forged]
+    outs:
+      - artifacts/forged: {persist: true}
 
   encode:
     foreach: ${families}
@@ -58,7 +67,8 @@ stages:
       cmd: liptell stage encode ${key}
       deps: ["artifacts/plan/encode-${key}.json", artifacts/clips, artifacts/forged]
       params: ["families.${key}.input", "families.${key}.backbone"]
-      outs: ["artifacts/features/${key}"]
+      outs:
+        - artifacts/features/${key}: {persist: true}
 
   pretrain:
     foreach: ${families}

@@ -9,7 +9,8 @@ from samples import clock_clip, noise_clip
 from liptell.clips.clip import overlap
 from liptell.clips.label import Label
 from liptell.clips.spec import ClipSpec, View
-from liptell.clips.store import ClipStore, write_store
+from liptell.clips.store import ClipStore, clip_arrays
+from liptell.clips.update import update_shards
 from liptell.clips.windows import labelled_window, random_windows, sliding_windows, stretches
 
 VIEW = View(fps=12.5, size=16)
@@ -20,9 +21,10 @@ spans = st.tuples(st.floats(0, 2), st.floats(0.51, 4)).map(lambda s: (s[0], s[0]
 
 def test_the_store_gives_back_what_went_in_across_shards(tmp_path):
     clips = {f"data/é {i}/a.mp4": noise_clip(VIEW, i) for i in range(7)}
-    write_store(tmp_path / "store", SPEC, clips.items(), shard_bytes=200_000)
+    entries, stamps = map(clip_arrays, clips.values()), {key: key for key in clips}
+    update_shards(tmp_path / "store", SPEC, stamps, lambda _: entries, shard_bytes=200_000)
     store = ClipStore(tmp_path / "store")
-    assert len(list((tmp_path / "store").glob("shard-*"))) == 3
+    assert len(list((tmp_path / "store").glob("*.safetensors"))) == 3
     assert list(store) == list(clips)
     for key, clip in clips.items():
         for stored in (store[key], pickle.loads(pickle.dumps(store))[key]):
@@ -31,16 +33,6 @@ def test_the_store_gives_back_what_went_in_across_shards(tmp_path):
             np.testing.assert_array_equal(
                 stored.frames[VIEW].decode([24, 0]), clip.frames[VIEW].decode([24, 0])
             )
-
-
-def test_an_interrupted_store_leaves_nothing(tmp_path):
-    def clips():
-        yield "a", noise_clip(VIEW, 0)
-        raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        write_store(tmp_path / "store", SPEC, clips(), shard_bytes=1)
-    assert not list(tmp_path.iterdir())
 
 
 @quick

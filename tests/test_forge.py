@@ -4,13 +4,14 @@ import av
 import numpy as np
 import pandas as pd
 import pytest
-from samples import write_video
+from samples import preset, write_video
 
 from liptell.clips.spec import SAMPLE_RATE, ClipSpec, View
 from liptell.core.settings import ForgeMethod, ForgeSettings
 from liptell.datasets.labels import labels
 from liptell.forge.augment import Forger
 from liptell.forge.demo.videos import perform
+from liptell.forge.jobs import plan_jobs
 from liptell.forge.takes import Take, forge, looped, with_joins
 from liptell.forge.videos import forge_videos
 from liptell.media.read import read_clip
@@ -90,6 +91,18 @@ def test_forging_as_augmentation_gives_clips_that_can_be_trained_on(clip):
     for made in (twin, fake):
         assert made.frames[MOUTH].decode([0, 28]).shape == (2, 48, 48, 3)
         assert made.findings.spans == [pytest.approx((0, 2.34), abs=0.02)]
+
+
+def test_added_videos_change_few_jobs_and_a_small_split_gets_some():
+    splits = ["val", "gate", "test"] * 5 + ["train"] * 3015
+    paths = [f"{i}.mp4" for i in range(len(splits))]
+    table = pd.DataFrame({"path": paths, "split": splits, "speaker": splits})
+    table = table.assign(label="real", source="")
+    settings = preset("small").forge
+    before, after = (plan_jobs(rows, settings, seed=0) for rows in (table[:3000], table[::-1]))
+    assert len(before) == len(after) == 150
+    assert {job.original for job in before} >= set(paths[:15])
+    assert sum(job not in before for job in after) <= 8
 
 
 def container_facts(path):

@@ -1,106 +1,108 @@
-"""Arrays by key, in a few large safetensors files that are memory-mapped and never loaded whole."""
+"""Arrays by key, in a few large safetensors files that are memory-mapped and never loaded whole.
 
-import hashlib
-from collections.abc import Iterable, Iterator, Mapping
+`index.json` gives the digest of each key's entry. So it stands for the folder's content, however
+that is spread over shards. Beside each shard, a ledger says which entries it holds.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
 from numpy.typing import NDArray
 from safetensors import safe_open
-from safetensors.numpy import save
 
 from liptell.clips.spec import ClipSpec
-from liptell.core.files import atomic
 from liptell.core.schema import Record, explained
 
-SHARD_BYTES = 512 * 2**20
 INDEX = "index.json"
+LEDGER = ".json"
 
 Arrays = dict[str, NDArray[Any]]
 
 
-class Shard(Record):
-    file: str
-    sha256: str
-    """Makes the index stand for the whole folder's content."""
-    keys: list[str]
-
-
 class Index(Record):
-    format: Literal[1] = 1
+    format: Literal[2] = 2
     spec: ClipSpec
-    arrays: list[str]
-    """The names of the arrays that every key has."""
-    shards: list[Shard]
+    digests: dict[str, str]
 
 
-def write_shards(
-    folder: Path,
-    spec: ClipSpec,
-    entries: Iterable[tuple[str, Arrays]],
-    shard_bytes: int = SHARD_BYTES,
-) -> None:
-    """Write entries as they come, holding one shard in memory."""
-    shards: list[Shard] = []
-    names: list[str] = []
-    with atomic(folder) as draft:
-        draft.mkdir()
-        for group in _groups(entries, shard_bytes):
-            names = list(group[0][1])
-            content = save(
-                {
-                    f"{i}/{name}": x
-                    for i, (_, arrays) in enumerate(group)
-                    for name, x in arrays.items()
-                }
-            )
-            file = f"shard-{len(shards):05d}.safetensors"
-            (draft / file).write_bytes(content)
-            keys = [key for key, _ in group]
-            shards.append(Shard(file=file, sha256=hashlib.sha256(content).hexdigest(), keys=keys))
-        (draft / INDEX).write_text(
-            Index(spec=spec, arrays=names, shards=shards).model_dump_json(), "utf-8"
-        )
+class Ledger(Record):
+    """A stamp stands for everything that an entry was made from."""
+
+    digests: dict[str, str]
+    """By stamp."""
+    failures: dict[str, tuple[str, str]]
+    """By stamp: the code and the message of what could not be made."""
+    sizes: dict[str, int]
+    """By digest."""
 
 
-def _groups(
-    entries: Iterable[tuple[str, Arrays]], limit: int
-) -> Iterator[list[tuple[str, Arrays]]]:
-    group, size = [], 0
-    for entry in entries:
-        group.append(entry)
-        size += sum(array.nbytes for array in entry[1].values())
-        if size >= limit:
-            yield group
-            group, size = [], 0
-    if group:
-        yield group
+def read_ledgers(folder: Path) -> dict[Path, Ledger]:
+    """By shard. A ledger is written after its shard, so a shard without one is unfinished."""
+    ledgers = {}
+    for shard in sorted(folder.glob("*.safetensors")):
+        if (file := shard.with_suffix(LEDGER)).exists():
+            with explained(file):
+                ledgers[shard] = Ledger.model_validate_json(file.read_bytes())
+    return ledgers
+
+
+class ShardFile:
+    """Through torch, safetensors maps the file. Through NumPy it copies, but needs no torch."""
+
+    def __init__(self, path: Path, framework: Literal["pt", "np"]) -> None:
+        self._file: Any = safe_open(path, framework)
+        self._framework = framework
+        self._names = defaultdict(list)
+        for tensor in self._file.keys():  # noqa: SIM118
+            digest, _, name = tensor.partition("/")
+            self._names[digest].append(name)
+
+    def entry(self, digest: str, *names: str) -> Arrays:
+        """The arrays with these names; with no names, all."""
+        found = {
+            name: self._file.get_tensor(f"{digest}/{name}") for name in names or self._names[digest]
+        }
+        return {name: x.numpy() for name, x in found.items()} if self._framework == "pt" else found
 
 
 class Shards(Mapping[str, Arrays]):
     def __init__(self, folder: Path) -> None:
         with explained(folder / INDEX):
             index = Index.model_validate_json((folder / INDEX).read_bytes())
-        self.spec, self._folder, self._names = index.spec, folder.absolute(), index.arrays
-        self._places = {
-            key: (shard.file, i) for shard in index.shards for i, key in enumerate(shard.keys)
-        }
-        self._open: dict[str, Any] = {}
+        self.spec, self.digests = index.spec, index.digests
+        ledgers = read_ledgers(folder.absolute())
+        self._places = {digest: shard for shard, held in ledgers.items() for digest in held.sizes}
+        sizes = {digest: size for held in ledgers.values() for digest, size in held.sizes.items()}
+        self.nbytes = sum(sizes[digest] for digest in set(self.digests.values()))
+        self._open: dict[Path, ShardFile] = {}
 
     def __getitem__(self, key: str) -> Arrays:
-        file, number = self._places[key]
-        if file not in self._open:
-            # Through torch, safetensors maps the file; through NumPy it would copy each array.
-            self._open[file] = safe_open(self._folder / file, "pt")
-        return {
-            name: self._open[file].get_tensor(f"{number}/{name}").numpy() for name in self._names
-        }
+        shard = self._places[self.digests[key]]
+        if shard not in self._open:
+            self._open[shard] = ShardFile(shard, "pt")
+        return self._open[shard].entry(self.digests[key])
+
+    def skim(self, *names: str) -> dict[str, Arrays]:
+        """Copies of some small arrays, of every key."""
+        wanted = defaultdict(list)
+        found: dict[str, Arrays] = {}
+        for digest in self.digests.values():
+            wanted[self._places[digest]].append(digest)
+        for shard, digests in wanted.items():
+            file = ShardFile(shard, "np")
+            found |= {digest: file.entry(digest, *names) for digest in digests}
+        return {key: found[digest] for key, digest in self.digests.items()}
+
+    def __contains__(self, key: object) -> bool:
+        return key in self.digests
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._places)
+        return iter(self.digests)
 
     def __len__(self) -> int:
-        return len(self._places)
+        return len(self.digests)
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_open": {}}  # each loader process maps the shards for itself

@@ -1,36 +1,37 @@
 """Clips in shards."""
 
 from collections import ChainMap
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
 
 from liptell.clips.clip import Clip, Findings, Frames
-from liptell.clips.shards import SHARD_BYTES, Arrays, Shards, write_shards
-from liptell.clips.spec import ClipSpec
+from liptell.clips.shards import Arrays, Shards
 
 
-def write_store(
-    folder: Path, spec: ClipSpec, clips: Iterable[tuple[str, Clip]], shard_bytes: int = SHARD_BYTES
-) -> None:
-    write_shards(folder, spec, ((key, _arrays(clip)) for key, clip in clips), shard_bytes)
-
-
-def _arrays(clip: Clip) -> Arrays:
+def clip_arrays(clip: Clip) -> Arrays:
+    """A clip as an entry of a store."""
     findings = np.frombuffer(clip.findings.model_dump_json().encode(), np.uint8)
     arrays: Arrays = {"audio": clip.audio, "findings": findings}
     for view, frames in clip.frames.items():
-        arrays |= {f"{view.name}/data": frames.data, f"{view.name}/offsets": frames.offsets}
+        arrays[f"{view.name}/data"] = np.asarray(frames.data)
+        arrays[f"{view.name}/offsets"] = frames.offsets
     return arrays
 
 
+def stored_findings(arrays: Arrays) -> Findings:
+    return Findings.model_validate_json(arrays["findings"].tobytes())
+
+
 class ClipStore(Mapping[str, Clip]):
-    """The clips in one or more folders that `write_store` wrote to one specification, by key."""
+    """The clips in one or more folders of shards with one specification, by key."""
 
     def __init__(self, *folders: Path, features: Path | None = None) -> None:
         stores = [Shards(folder) for folder in folders]
         self.spec = stores[0].spec
+        self.digests = ChainMap(*(store.digests for store in stores))
+        """Of each clip's content."""
         self._entries: Mapping[str, Arrays] = ChainMap(*stores)  # type: ignore[arg-type]
         self._features: Mapping[str, Arrays] = Shards(features) if features else {}
 
@@ -40,8 +41,7 @@ class ClipStore(Mapping[str, Clip]):
             view: Frames(arrays[f"{view.name}/data"], arrays[f"{view.name}/offsets"])
             for view in self.spec.views
         }
-        findings = Findings.model_validate_json(arrays["findings"].tobytes())
-        return Clip(frames, arrays["audio"], findings, self._features.get(key, {}))
+        return Clip(frames, arrays["audio"], stored_findings(arrays), self._features.get(key, {}))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._entries)

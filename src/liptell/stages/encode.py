@@ -1,9 +1,13 @@
 """Runs a family's frozen encoders, if it has any, over every clip once."""
 
+from collections.abc import Iterator
+
 import torch
 
-from liptell.clips.shards import write_shards
+from liptell.clips.shards import Arrays
+from liptell.clips.update import stamp, update_shards
 from liptell.core import layout
+from liptell.core.files import digest
 from liptell.core.progress import track
 from liptell.core.settings import Params
 from liptell.family.contract import Network
@@ -15,11 +19,15 @@ from liptell.stages.examples import open_store
 
 @torch.inference_mode()
 def run(params: Params, family: str) -> None:
-    network: Network = family_class(family, "model")(family_configs(params)[family])
+    config = family_configs(params)[family]
+    network: Network = family_class(family, "model")(config)
     store = open_store()
-    keys = list(store) if network.load_frozen() else []
-    network.to(best_device()).eval()
-    features = (
-        (key, dict(network.encode(store[key]))) for key in track(keys, "Encoding", len(keys))
-    )
-    write_shards(layout.FEATURES / family, store.spec, features)
+
+    def encode(keys: list[str]) -> Iterator[Arrays]:
+        network.to(best_device()).eval()
+        return (dict(network.encode(store[key])) for key in track(keys, "Encoding", len(keys)))
+
+    recipe = stamp(digest(layout.PLAN / f"encode-{family}.json"), config.input, config.backbone)
+    clips = store.digests if network.load_frozen() else {}
+    stamps = {key: stamp(recipe, content) for key, content in clips.items()}
+    update_shards(layout.FEATURES / family, store.spec, stamps, encode)

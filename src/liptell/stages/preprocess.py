@@ -1,57 +1,58 @@
 """Turns every video into a clip in the store, and lists those that cannot be trained on."""
 
-from collections.abc import Iterator
-from pathlib import Path
-
 import pandas as pd
 
-from liptell.clips.clip import REASONS, Clip, Findings, seconds
+from liptell.clips.clip import REASONS, Findings, seconds
 from liptell.clips.facts import FileFacts
-from liptell.clips.store import write_store
+from liptell.clips.marks import FINGERPRINTS
+from liptell.clips.shards import Shards
+from liptell.clips.store import stored_findings
 from liptell.core import layout
-from liptell.core.errors import LiptellError, MediaError
-from liptell.core.files import write_json
-from liptell.core.progress import console, track
+from liptell.core.errors import LiptellError
+from liptell.core.files import digest, write_json
+from liptell.core.progress import console
 from liptell.core.settings import Params
 from liptell.media.pool import ReaderPool
 from liptell.stages.configuration import clip_spec, family_configs
+from liptell.stages.reading import update_clips
 
-COVERAGES = ("face_coverage", "speech_coverage")
+FACTS = [
+    "path",
+    *FileFacts.model_fields,
+    "face_coverage",
+    "speech_coverage",
+    *FINGERPRINTS.values(),
+]
 
 
 def run(params: Params) -> None:
-    paths = list(pd.read_parquet(layout.VALIDATED)["path"])
+    paths = list(pd.read_parquet(layout.VALIDATED, columns=["path"])["path"])
     spec = clip_spec(params, *family_configs(params).values())
-    failures: list[tuple[str, str, str]] = []
-    facts: list[dict[str, object]] = []
+    plan = digest(layout.PLAN / "preprocess.json")
+    with ReaderPool() as pool:
+        errors = update_clips(layout.CLIPS, paths, spec, plan, pool)
 
-    def clips(pool: ReaderPool) -> Iterator[tuple[str, Clip]]:
-        outcomes = track(pool.read_all(map(Path, paths), spec), "Preprocessing", len(paths))
-        for path, outcome in zip(paths, outcomes, strict=True):
-            if isinstance(outcome, MediaError) and outcome.code in ("crashed", "timeout"):
-                outcome = pool.read(Path(path), spec)  # the machine may have been at fault
-            if isinstance(outcome, MediaError):
-                failures.append((path, outcome.code, outcome.message))
-                continue
-            if reason := outcome.findings.reason:
-                failures.append((path, reason, REASONS[reason]))
-            facts.append({"path": path, **_facts(outcome.findings)})
-            yield path, outcome
+    causes = {path: (error.code, error.message) for path, error in errors.items()}
+    rows, store = [], Shards(layout.CLIPS)
+    for path, arrays in store.skim("findings", *FINGERPRINTS.values()).items():
+        findings = stored_findings(arrays)
+        if findings.reason:
+            causes[path] = findings.reason, REASONS[findings.reason]
+        rows.append(
+            (path, *_facts(findings), *(arrays[f].tobytes() for f in FINGERPRINTS.values()))
+        )
+    facts = pd.DataFrame(rows, columns=FACTS)
+    facts.to_parquet(layout.FACTS, index=False)
 
-    with ReaderPool(len(paths)) as pool:
-        write_store(layout.CLIPS, spec, clips(pool))
-
-    table = pd.DataFrame(facts, columns=["path", *FileFacts.model_fields, *COVERAGES])
-    table.to_parquet(layout.FACTS, index=False)
-    hours = float(table["duration"].sum()) / 3600
-    megabytes = sum(file.stat().st_size for file in layout.CLIPS.iterdir()) / 1e6
+    megabytes = store.nbytes / 1e6
     summary = {
         "videos": len(paths),
-        "failed": len(failures),
-        "hours": hours,
+        "failed": len(causes),
+        "hours": float(facts["duration"].sum()) / 3600,
         "megabytes": megabytes,
     }
     write_json(layout.REPORTS / "preprocess.json", summary)
+    failures = [(path, *causes[path]) for path in paths if path in causes]
     pd.DataFrame(failures, columns=["path", "code", "message"]).to_csv(layout.FAILURES, index=False)
     console.print(
         f"{len(paths) - len(failures)} of {len(paths)} videos are usable ({megabytes:.0f} MB)."
@@ -62,8 +63,8 @@ def run(params: Params) -> None:
         console.print(f"{layout.FAILURES} lists the others, with the cause of each.")
 
 
-def _facts(findings: Findings) -> dict[str, object]:
+def _facts(findings: Findings) -> list[object]:
     assert findings.facts
     spans = findings.face_spans, findings.speech_spans
-    shares = (seconds(each) / findings.duration if each else 0.0 for each in spans)
-    return findings.facts.model_dump() | dict(zip(COVERAGES, shares, strict=True))
+    coverages = (seconds(each) / findings.duration if each else 0.0 for each in spans)
+    return [*findings.facts.model_dump().values(), *coverages]
