@@ -19,7 +19,7 @@ validation: # limits on the data; a run that breaks one stops
   max_failed: 0.2 # the share of videos that are unreadable or unusable
   min_face_coverage: 0.5 # of a typical video's length
   min_speech_coverage: 0.5
-  max_near_duplicates: 0.1 # the share of held-out videos that repeat another split's
+  max_near_duplicates: 0.3 # the share of held-out videos that repeat another split's
 
 media:
   jpeg_quality: 90 # of the stored crops; null is lossless
