@@ -7,7 +7,7 @@ that is spread over shards. Beside each shard, a ledger says which entries it ho
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from numpy.typing import NDArray
 from safetensors import safe_open
@@ -52,7 +52,7 @@ class ShardFile:
     """Through torch, safetensors maps the file. Through NumPy it copies, but needs no torch."""
 
     def __init__(self, path: Path, framework: Literal["pt", "np"]) -> None:
-        self._file: Any = safe_open(path, framework)
+        self._file = cast("Any", safe_open(path, framework))  # its stubs have no types
         self._framework = framework
         self._names = defaultdict(list)
         for tensor in self._file.keys():  # noqa: SIM118
