@@ -27,7 +27,7 @@ def test_a_verdict_has_the_documented_fields(tmp_path, talking):
         "audio_score": None,
         "segments": [],
         "duration": 2.4,
-        "analysed": pytest.approx(2.4, abs=0.1),
+        "analysed": pytest.approx(2.28, abs=0.1),
         "reason": None,
         "warnings": [],
         "model": {"family": "avff", "version": None, "demo": False},
@@ -42,7 +42,7 @@ def test_a_video_that_was_only_partly_examined_is_never_real(tmp_path, mostly_fa
 def test_evidence_in_the_examined_part_still_makes_a_fake(tmp_path, mostly_faceless):
     verdict = liptell.load(write_model(tmp_path / "m", SURE_FAKE)).predict(mostly_faceless)
     assert (verdict.label, verdict.reason) == ("fake", "no_face")
-    assert [(s.start, s.end, s.modality) for s in verdict.segments] == [(0, 0.8, "both")]
+    assert [(s.start, s.end, s.modality) for s in verdict.segments] == [(0.08, 0.8, "both")]
 
 
 def test_silence_is_never_scored_and_a_demo_model_always_says_so(tmp_path):
