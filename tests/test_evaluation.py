@@ -33,7 +33,7 @@ def test_calibration_assumes_the_stated_share_of_fakes_not_the_datas(fake_share)
 
 def test_calibration_is_never_certain_and_never_reverses_a_ranking():
     slope, intercept = fit_platt(np.full(9, -8.0), np.full(9, 8.0), 0.5)
-    assert slope * 8 + intercept == pytest.approx(logit(10 / 11), abs=0.01)
+    assert logit(0.9) < slope * 8 + intercept < logit(0.95)
     assert fit_platt(np.full(9, 1.0), np.full(9, -1.0), 0.5)[0] > 0
 
 

@@ -119,7 +119,7 @@ def test_the_probes_synchrony_head_is_used_only_if_validation_gains_by_it(tmp_pa
         family_class("probe", "finetuning")(config, {}).eval(),
         noise_clip(config.input.view, 0),
     )
-    for gain, outputs in ((0.001, {"video", "audio"}), (0.1, {"video", "audio", "both"})):
+    for gain, outputs in ((0.01, {"video", "audio"}), (0.1, {"video", "audio", "both"})):
         phase.adapt(lambda gain=gain: -gain * (phase.network.sync_offset == -3).item())
         assert set(examine(phase.network, clip).traces) == outputs
 

@@ -8,7 +8,15 @@ import pandas as pd
 from liptell.core.errors import LiptellError
 from liptell.core.settings import Params, SplitSettings
 from liptell.datasets.manifest import DATASET, USE
-from liptell.datasets.splits import DONOR_HELD_OUT, LEARNED, UNUSED, WHY, borrows_from, draw
+from liptell.datasets.splits import (
+    DONOR_HELD_OUT,
+    LEARNED,
+    REPEATS,
+    UNUSED,
+    WHY,
+    borrows_from,
+    draw,
+)
 
 Rounds = dict[str, pd.Series]
 
@@ -100,8 +108,9 @@ def _around(table: pd.DataFrame, test: pd.Series, settings: SplitSettings) -> pd
 
 
 def _labelled(table: pd.DataFrame) -> pd.Series:
-    """Fakes set aside for their donors come back, since another split has other donors."""
-    return ~table["split"].isin(["pretrain", UNUSED]) | (table[WHY] == DONOR_HELD_OUT)
+    """What was set aside as a leak comes back, since another split has other leaks."""
+    leaked = (table[WHY] == DONOR_HELD_OUT) | table[WHY].str.startswith(REPEATS)
+    return ~table["split"].isin(["pretrain", UNUSED]) | leaked
 
 
 def _groups(table: pd.DataFrame, settings: SplitSettings) -> pd.Series:

@@ -18,6 +18,8 @@ FAKE_IN_PRETRAINING = "pretraining takes only real videos"
 SPEAKER_TESTED = "the speaker is in a test-only set"
 SPEAKER_HELD_OUT = "the speaker is held out in another set"
 DONOR_HELD_OUT = "the fake borrows a held-out speaker's face or voice"
+REPEATS = "repeats"
+"""Starts the reason of a near-duplicate, which goes on to name the other video."""
 
 
 def assign_splits(table: pd.DataFrame, settings: SplitSettings, min_gate: int) -> pd.DataFrame:

@@ -58,7 +58,7 @@ STRESSES = {
 def stressed_clips(verdicts: pd.DataFrame, spec: ClipSpec) -> Iterator[Clip | MediaError]:
     """Each of the videos under each of `STRESSES` in turn, read as any file is read."""
     jobs = [
-        (Path(path), partial(_read, Path(path).absolute(), FileFacts(**facts), stress, spec))
+        partial(_read, Path(path).absolute(), FileFacts(**facts), stress, spec)
         for path, facts in zip(verdicts["path"], verdicts[FACTS], strict=True)
         for stress in STRESSES.values()
     ]
@@ -117,6 +117,7 @@ def _frame(
 ) -> av.VideoFrame:
     planes = [
         cv2.resize(plane, (width // step, height // step), interpolation=cv2.INTER_AREA)
+        // plane.itemsize**2  # from 10 bits to 8
         for plane, step in zip(picture.planes, (1, 2, 2), strict=True)
     ]
     if grain:

@@ -114,5 +114,5 @@ class FinetuningPhase(Phase):
 
     network: Network
 
-    def adapt(self, objective: Callable[[], float]) -> None:
-        """Before each validation: set what gradients do not, to make `objective` lowest."""
+    def adapt(self, loss: Callable[[], float]) -> None:
+        """Before each validation: set what gradients do not, to make validation's `loss` low."""

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from liptell.clips.clip import Clip, Findings, Frames, Span, compress, ticks
+from liptell.clips.clip import EDGE_SECONDS, Clip, Findings, Frames, Span, compress, ticks
 from liptell.clips.label import Label
 from liptell.clips.spec import SAMPLE_RATE, View
 from liptell.core.settings import ForgeMethod
@@ -29,6 +29,8 @@ def usable_span(clip: Clip) -> Span | None:
     if clip.findings.reason:
         return None
     start, end = max(clip.findings.spans, key=lambda span: span[1] - span[0])
+    if start <= EDGE_SECONDS and clip.findings.face_spans[0][0] == 0:
+        start = 0  # reading the forged video leaves the edge out again
     start = math.ceil(start / GRID - 1e-6) * GRID
     return (start, end) if end - start >= MIN_SECONDS else None
 

@@ -19,7 +19,6 @@ from liptell.inference.ensemble import Ensemble
 from liptell.inference.segments import find_segments
 from liptell.inference.verdict import Failure, ModelInfo, Verdict
 from liptell.media.pool import ReaderPool
-from liptell.media.read import read_clip
 
 DEMO_WARNING = "This is a demo model, trained on drawn faces. It says nothing about real video."
 
@@ -42,16 +41,17 @@ class Detector:
             self._ensemble = Ensemble(card.members, load_file(folder / WEIGHTS))
         except (OSError, SafetensorError) as error:
             raise LiptellError(f"{folder / WEIGHTS} cannot be read: {error}") from None
+        self._reader = ReaderPool(1)  # its process starts on first use, and ends with the detector
 
     def predict(self, path: AnyPath) -> Verdict:
-        """Judge one file, in this process. Raises `MediaError` if it cannot be read."""
-        return self.judge(read_clip(Path(path), self.card.clip_spec), _printable(path))
+        """Judge one file. Raises `MediaError` if it cannot be read."""
+        outcome = self._reader.read(Path(path), self.card.clip_spec)
+        if isinstance(outcome, MediaError):
+            raise outcome
+        return self.judge(outcome, _printable(path))
 
     def predict_all(self, paths: Sequence[AnyPath]) -> Iterator[Verdict | Failure]:
-        """Judge many files, in order, decoding on all cores. A bad file does not stop the rest.
-
-        This starts processes, so a script must call it under `if __name__ == "__main__":`.
-        """
+        """Judge many files, in order, decoding on all cores. A bad file does not stop the rest."""
         return (assessment.answer for assessment in self.assess_all(paths))
 
     def assess_all(self, paths: Sequence[AnyPath]) -> Iterator[Assessment]:

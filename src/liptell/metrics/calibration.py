@@ -17,13 +17,16 @@ def fit_platt(real: Logits, fake: Logits, fake_share: float) -> tuple[float, flo
     """The slope and intercept of Platt scaling, for traffic of which `fake_share` is fake.
 
     Both classes weigh the same in the fit, whatever their counts. Platt's softened targets keep
-    a small validation set that happens to be separable from giving certainty.
+    a small validation set that happens to be separable from giving certainty. A weak prior
+    keeps the line near the network's own scale until there are videos enough to move it.
     """
+    evidence = 2 / (1 / len(real) + 1 / len(fake))
     sure_real, sure_fake = 1 / (len(real) + 2), 1 - 1 / (len(fake) + 2)
 
     def loss(line: Logits) -> float:
         sides = ((line[0] * real + line[1], sure_real), (line[0] * fake + line[1], sure_fake))
-        return sum(float(np.mean(np.logaddexp(0, z) - target * z)) for z, target in sides)
+        fit = sum(float(np.mean(np.logaddexp(0, z) - target * z)) for z, target in sides)
+        return float(fit + (math.log(line[0]) ** 2 + line[1] ** 2) / (2 * evidence))
 
     slope, intercept = minimize(loss, [1.0, 0.0], bounds=[(MIN_SLOPE, None), (None, None)]).x
     return float(slope), float(intercept + logit(fake_share))

@@ -41,7 +41,7 @@ def run(params: Params, family: str) -> None:
     phase: FinetuningPhase = family_class(family, "finetuning")(config, load_file(pretrained))
 
     def validate() -> dict[str, float]:
-        phase.adapt(lambda: held_out_ranking(phase.network, val)["objective"])
+        phase.adapt(lambda: held_out_ranking(phase.network, val)["loss"])
         return held_out_ranking(phase.network, val)
 
     settings = config.model_dump(mode="json") | {"seed": params.seed, "forge": params.forge.methods}

@@ -8,12 +8,14 @@ from pathlib import Path
 
 import pandas as pd
 
+from liptell.clips.marks import FINGERPRINTS
 from liptell.clips.shards import INDEX
 from liptell.core import layout
 from liptell.core.files import digest
 from liptell.core.progress import console
 from liptell.core.settings import Params
 from liptell.stages import finetune, pretrain
+from liptell.validation.duplicates import leaks, set_aside
 
 SHARED = (
     *(layout.PLAN, layout.FACTS, layout.FAILURES),
@@ -38,9 +40,12 @@ def fold_folder(params: Params, table: pd.DataFrame) -> Path:
 @contextmanager
 def trained_on(params: Params, table: pd.DataFrame, title: str) -> Iterator[None]:
     """Train every family on the splits in `table`. The block runs where the results are."""
+    folder = fold_folder(params, table)
+    marks = pd.read_parquet(layout.FACTS, columns=["path", *FINGERPRINTS.values()])
+    known = table[["path", "split"]].join(marks.set_index("path"), on="path", how="inner")
+    table = set_aside(table, leaks(known))
     counts = table["split"].value_counts()
     console.print(f"{title}: " + ", ".join(f"{n} {split}" for split, n in counts.items()))
-    folder = fold_folder(params, table)
     for path in SHARED:
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).unlink(missing_ok=True)

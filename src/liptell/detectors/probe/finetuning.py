@@ -22,11 +22,11 @@ WINDOW_FRAMES = 32
 SOLVED_ON = 6000
 """Windows that the linear probes are solved on."""
 SYNC_TEMPERATURE = 0.1
-OFFSETS = (-1.0, -3.0, -5.0, OFF)
-"""The first makes up for the losses, which weigh the few fake frames as much as all the others."""
-MARGIN = 0.01
-"""What validation has to gain before the change heads are turned down, or the synchrony head is
-turned on. Little data cannot train that one."""
+OFFSETS = (-5.0, -3.0, -1.0)
+"""All negative, since the losses weigh the few fake frames as much as all the others."""
+MARGIN = 0.05
+"""Little data cannot train the temporal heads well. So the change heads start at the lowest offset
+and the synchrony head off, and only this gain in validation's log loss turns them up."""
 
 
 def one_window(
@@ -95,7 +95,9 @@ class Finetuning(FinetuningPhase):
         audio = network.audio_change(network.voice(batch["audio"]).mT)
         # A window that is fake throughout has no change in it, and shows what else can happen.
         throughout = ~batch["genuine"].any(1) & ~batch["mismatched"].any(1)
-        targets = torch.where(throughout[:, None, None], targets.new_tensor([0, 0, torch.nan]), targets)
+        targets = torch.where(
+            throughout[:, None, None], targets.new_tensor([0, 0, torch.nan]), targets
+        )
         change, sync = stream_loss(video, audio, targets), self._sync_loss(batch)
         return {"change": change, "sync": sync, "loss": change + sync}
 
@@ -129,17 +131,17 @@ class Finetuning(FinetuningPhase):
         named = list(self.named_parameters())
         return [[p for name, p in named if (".sync." in name) == sync] for sync in (False, True)]
 
-    def adapt(self, objective: Callable[[], float]) -> None:
-        def choose(offset: Tensor, usual: float) -> None:
+    def adapt(self, loss: Callable[[], float]) -> None:
+        def choose(offset: Tensor, cautious: float) -> None:
             def cost(value: float) -> float:
                 offset.fill_(value)
-                return objective() + MARGIN * (value != usual)
+                return loss() + MARGIN * (value != cautious)
 
-            offset.fill_(min(OFFSETS, key=cost))
+            offset.fill_(min({cautious, *OFFSETS}, key=cost))
 
-        self.network.change_offset.fill_(OFFSETS[0])
-        choose(self.network.sync_offset, OFF)
+        self.network.sync_offset.fill_(OFF)
         choose(self.network.change_offset, OFFSETS[0])
+        choose(self.network.sync_offset, OFF)
 
 
 def _mean(values: Tensor, where: Tensor) -> Tensor:

@@ -70,7 +70,7 @@ def _temporal(inputs: int, dropout: float) -> nn.Module:
 
 
 def _bounded(logits: Tensor) -> Tensor:
-    """Something that training never showed, such as a hand over the mouth, is not certainly fake."""
+    """What training never showed, such as a hand over the mouth, is not certainly fake."""
     return SUREST * torch.tanh(logits.float() / SUREST)
 
 
