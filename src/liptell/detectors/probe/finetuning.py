@@ -21,6 +21,7 @@ from liptell.family.losses import stream_loss
 WINDOW_FRAMES = 32
 SOLVED_ON = 6000
 """Windows that the linear probes are solved on."""
+WORN_SHARE = 2 / 3
 SYNC_TEMPERATURE = 0.1
 OFFSETS = (-5.0, -3.0, -1.0)
 """All negative, since the losses weigh the few fake frames as much as all the others."""
@@ -33,10 +34,16 @@ def one_window(
     shape: Input, clip: Clip, label: Label, rng: np.random.Generator
 ) -> dict[str, NDArray[np.generic]]:
     window = labelled_window(clip, label, shape.view, WINDOW_FRAMES, rng)
-    names, fake = (*STREAMS, "texture", "lips", "spectrum"), label.fake_at(window.times)
+    names = (*STREAMS, "texture", "lips", "spectrum")
     example = {name: clip.features[feature_name(name)][window.numbers] for name in names}
+    fake, targets = label.fake_at(window.times), label.targets(window.times)
+    face = example["video"].mean(0, np.float32, keepdims=True)
+    # A worn real face is still real. A worn fake may have lost what gave it away.
+    if (targets[:, 0] == 0).all() and rng.random() < WORN_SHARE:
+        face += rng.choice(clip.features[feature_name("wear")])
     facts = {
-        "targets": label.targets(window.times),
+        "video": face,
+        "targets": targets,
         "genuine": ~fake,
         "mismatched": fake & label.mismatched,
     }

@@ -8,7 +8,6 @@ from liptell.detectors.probe.measurements import LIPS, SPECTRUM
 
 CONTEXT_FRAMES = 37
 CHANNELS = 32
-SUREST = 8.0
 SYNC_HIDDEN, SYNC_CHANNELS = 96, 64
 REACH = CONTEXT_FRAMES
 """No head's logit depends on a frame further away than this."""
@@ -69,11 +68,6 @@ def _temporal(inputs: int, dropout: float) -> nn.Module:
     )
 
 
-def _bounded(logits: Tensor) -> Tensor:
-    """What training never showed, such as a hand over the mouth, is not certainly fake."""
-    return SUREST * torch.tanh(logits.float() / SUREST)
-
-
 class ChangeHead(nn.Module):
     """Finds a short fake, as a departure from the seconds around it, whoever the person may be.
 
@@ -91,7 +85,8 @@ class ChangeHead(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         """(batch, frames) logits of fake."""
-        return _bounded(self.judge(self.standardise(self.departure(x)).asinh().mT))
+        logits: Tensor = self.judge(self.standardise(self.departure(x)).asinh().mT)
+        return logits.float()
 
 
 class SyncEncoder(nn.Module):
@@ -126,4 +121,5 @@ class SyncHead(nn.Module):
         """From the two encoders' vectors, (batch, frames) logits of a mismatch."""
         agreement = lips * sound
         parts = 3 * agreement.sum(1, keepdim=True), 8 * agreement, 4 * sound  # each to about 1
-        return _bounded(self.judge(torch.cat(parts, dim=1)))
+        logits: Tensor = self.judge(torch.cat(parts, dim=1))
+        return logits.float()

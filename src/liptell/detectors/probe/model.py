@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from liptell.clips.clip import Clip, Span, ticks
 from liptell.clips.label import STREAMS, Stream
 from liptell.clips.windows import Window, stretches
-from liptell.detectors.probe import measurements
+from liptell.detectors.probe import measurements, wear
 from liptell.detectors.probe.config import Config
 from liptell.detectors.probe.encoders import Face, Speech
 from liptell.detectors.probe.heads import (
@@ -87,7 +87,21 @@ class Model(Network):
             for frames, chunk in self._chunks(clip, stream):
                 for name, vectors in chunk.items():
                     found[name][frames] = vectors.cpu().numpy()
+        found["wear"] = self._wear(clip, found["video"])
         return {feature_name(name): vectors for name, vectors in found.items()}
+
+    def _wear(self, clip: Clip, vectors: NDArray[np.float16]) -> NDArray[np.float16]:
+        """(copies, width): how far the face's mean vector moves in each of some worn copies."""
+        run = max(self._runs(clip, "video"), key=len, default=range(0))
+        run = run[max(len(run) - wear.FRAMES, 0) // 2 :][: wear.FRAMES]
+        if len(run) < 3:
+            return np.zeros((wear.COPIES, self.face.outputs), np.float16)
+        video = clip.frames[self.config.input.view].decode(run)
+        rng = np.random.default_rng(int(video.sum()))
+        # The frames at either end have only one neighbour to show their motion.
+        after = [self.face(self._tensor(wear.worn(video, rng)))[1:-1] for _ in range(wear.COPIES)]
+        before = vectors[run.start + 1 : run.stop - 1].mean(0, np.float32)
+        return np.asarray(torch.stack(after).mean(1).cpu().numpy() - before, np.float16)
 
     def examine(self, clip: Clip) -> Evidence | None:
         series, embedding = self._series(clip)
