@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.nn import functional
 
 from liptell.clips.clip import Clip, Span, ticks
 from liptell.clips.label import STREAMS, Stream
@@ -31,6 +32,8 @@ CHUNK_SECONDS = 4
 BLOCK_FRAMES = 500
 """The encoders, and the heads, read this much at a time, so their memory does not grow."""
 OFF = -100.0
+SUREST = 6.0
+"""Of the change heads. What training never showed, such as a hand, is not certainly fake."""
 
 Series = dict[str, Tensor]
 """Each is (frames, width) for a clip, and (batch, width, frames) for the heads."""
@@ -156,6 +159,7 @@ class Model(Network):
             if modality == "video"
             else self.audio_change(series["voice"])
         )
+        change = change - functional.softplus(change - SUREST)
         return torch.logaddexp(around(series[modality])[:, 0], change + self.change_offset)
 
     def _frames(self, clip: Clip) -> int:
