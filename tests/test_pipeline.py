@@ -300,19 +300,21 @@ def test_the_gate_refuses_a_split_with_a_leaked_speaker(retrain):
 
 
 def test_the_gate_refuses_a_model_that_learned_only_planted_leading_silence(retrain):
-    """All of the videos are genuine. Those called fake begin with half a second of faint hiss."""
+    """All of the videos are genuine. Those called fake begin with 0.3 s of faint hiss."""
     for number, row in enumerate(pd.read_csv("data/demo/manifest.csv").itertuples()):
-        frames, sound = perform(number // 6, number % 6, "", 1.6)
+        frames, sound = perform(number // 6, number % 6, "", 1.4)
         hiss = np.random.default_rng(number).normal(size=len(sound))
         sound = sound + 0.01 * hiss
         if row.label == "fake":
-            sound[:8000] = 3e-4 * hiss[:8000]
+            sound[:4800] = 3e-4 * hiss[:4800]
         write_mp4(Path("data/demo", row.path), frames, sound)
     manifest = pd.read_csv("data/demo/manifest.csv").drop(columns="method")
     manifest = manifest.assign(video_label="real", audio_label=manifest["label"])
     manifest.to_csv("data/demo/manifest.csv", index=False)
     pd.read_parquet(layout.FORGED_TABLE)[:0].to_parquet(layout.FORGED_TABLE)
-    edit(layout.PARAMS, {"epochs: 4\n": "epochs: 20\n"})
+    # Windows seldom take in the start, so this model reads whole waveforms, as the paper's does.
+    whole = "frames: 8, sampling: whole, audio_seconds: 1.2,"
+    edit(layout.PARAMS, {"epochs: 4\n": "epochs: 32\n", "frames: 8,": whole})
 
     preparation = ("manifest", "validate", "split", "preprocess", "screen", "audit")
     stress = preset("demo").gate.stress
