@@ -147,7 +147,7 @@ stages:
 
   gate:
     cmd: liptell stage gate
-    deps: [artifacts/plan/gate.json, reports/trial.parquet]
+    deps: [artifacts/plan/gate.json, reports/trial.parquet, reports/calibration.json]
     params: [gate, calibration]
     metrics: [reports/gate.json]
 

@@ -31,17 +31,26 @@ def test_a_sound_model_passes():
     ("table", "reason"),
     [
         (verdicts([0.05] * 29, [0.95] * 40), "too little data to judge: 29 real"),
-        (SOUND.assign(original=list("ab") * 40), "too little data to judge: 2 real"),
+        (
+            SOUND.assign(original=list("ab") * 40, source="liptell-forge"),
+            "too little data to judge: 2 real",
+        ),
         (SOUND.assign(_seen=SOUND["speaker"] == "3"), "on 1 of the speakers"),
         (SOUND.assign(speaker="video:1"), "80 videos name no speaker"),
         (verdicts([0.05] * 40, [0.95] * 30 + [0.01] * 10), "AUC is 0.750"),
         (SOUND.assign(verdict="real"), "recall is 0.000"),
         (SOUND.assign(verdict="fake"), "false-alarm rate is 1.000"),
-        (verdicts([0.05] * 40, [0.95] * 40, 20), "inconclusive share is 0.200"),
+        (verdicts([0.05] * 40, [0.95] * 40, 30), "inconclusive share is 0.273"),
         (verdicts([0.45] * 40, [0.55] * 40), "calibration error is 0.450"),
         (
-            verdicts([0.05] * 40, [0.95] * 90 + [0.05] * 10).assign(method=[""] * 130 + ["x"] * 10),
-            "method 'x': AUC is 0.500",
+            verdicts([0.05] * 40, [0.95] * 90 + [0.3] * 10).assign(method=[""] * 130 + ["x"] * 10),
+            "method 'x': recall is 0.000",
+        ),
+        (  # one real video of its own does not excuse a source
+            verdicts([0.05] * 40, [0.01] * 8 + [0.95] * 92).assign(
+                source=["a"] * 39 + ["b"] * 11 + ["a"] * 90
+            ),
+            "source 'b': AUC is 0.200",
         ),
         (
             verdicts([0.6] * 10 + [0.05] * 90, [0.95] * 40).assign(race=["a"] * 10 + ["b"] * 130),
@@ -53,9 +62,10 @@ def test_a_sound_model_passes():
         ),
     ],
 )
-def test_the_gate_refuses_for_that_reason_alone(table, reason):
-    (given,) = decided(table).reasons
-    assert reason in given
+def test_the_gate_refuses_for_that_reason(table, reason):
+    given = decided(table).reasons
+    assert reason in given[0]
+    assert all("file facts" in other for other in given[1:])
 
 
 def test_unnamed_speakers_can_be_allowed():
@@ -68,7 +78,7 @@ def test_a_thin_slice_is_shown_and_not_judged():
     decision = decided(table)
     assert decision.passed
     assert [c.finding for c in decision.checks if c.outcome == "not judged"] == [
-        "method 'x' has 40 real and 3 fake videos"
+        "method 'x' has only 3 fake videos"
     ]
 
 
@@ -78,6 +88,21 @@ def test_a_model_that_falls_under_stress_is_refused():
         "noise: the drop in AUC",
         "noise: the rise in false alarms",
     ]
+
+
+def test_fakes_that_slip_under_the_threshold_under_stress_are_noticed():
+    (reason,) = decided(SOUND, under={"downscaled": verdicts([0.05] * 40, [0.2] * 40)}).reasons
+    assert reason.startswith("downscaled: the drop in recall is 1.000")
+
+
+def test_a_model_that_only_copies_the_file_facts_is_refused():
+    rng = np.random.default_rng(0)
+    table = verdicts(rng.beta(1, 2, 300), rng.beta(2, 1, 300))
+    lead, balanced = (
+        r for r in decided(table.assign(_guess=table["score"])).reasons if "facts" in r
+    )
+    assert "the model's lead over them is 0.000" in lead
+    assert balanced.startswith("with file facts balanced")
 
 
 def test_where_facts_give_every_label_away_a_model_must_do_without_them():
@@ -105,8 +130,11 @@ def test_a_model_better_overall_but_much_worse_on_one_method_is_refused():
     champion = model(0, a=1.4, b=1.4, c=1.4, d=1.4, e=3)
     candidate = model(1, a=4, b=4, c=4, d=4, e=1.2)
     assert decided(candidate).checks[2].finding.startswith("AUC is 0.9")
-    (reason,) = reasons_against(champion, candidate)
-    assert reason.startswith("method 'e': AUC is 0.")
+    reasons = reasons_against(champion, candidate)
+    assert [reason.split(" is ")[0] for reason in reasons] == [
+        "method 'e': AUC",
+        "method 'e': recall",
+    ]
 
 
 def test_luck_is_seldom_taken_for_a_regression_and_a_real_one_is_found():

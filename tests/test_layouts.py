@@ -81,8 +81,8 @@ def test_lavdf(tmp_path):
     write(tmp_path, "dev/01.mp4", "dev/02.mp4", **{"metadata.json": records})
     columns = "label", "video_label", "audio_label", "speaker", "split", "fake_segments"
     assert read(tmp_path, "lavdf", *columns) == [
-        "real|real|real|lavdf:01|val|",
-        "fake|real|fake|lavdf:01|val|[[1, 1.5]]",
+        "real|real|real|lavdf:01|gate|",
+        "fake|real|fake|lavdf:01|gate|[[1, 1.5]]",
     ]
 
 

@@ -43,8 +43,8 @@ QUICK = {
     "min_recall: 0.7": "min_recall: 0.1",
     "max_false_alarm_rate: 0.15": "max_false_alarm_rate: 0.6",
     "max_calibration_error: 0.2": "max_calibration_error: 0.5",
-    "videos: 12, max_auc_drop: 0.3, max_false_alarm_rise: 0.5": (
-        "videos: 4, max_auc_drop: 1, max_false_alarm_rise: 1"
+    "videos: 12, max_auc_drop: 0.3, max_error_rise: 0.5": (
+        "videos: 4, max_auc_drop: 1, max_error_rise: 1"
     ),
 }
 
@@ -287,7 +287,8 @@ def test_the_gate_refuses_a_model_trained_on_shuffled_labels(retrain):
     )
     splits.to_parquet(layout.SPLITS)
     pd.read_parquet(layout.FORGED_TABLE)[:0].to_parquet(layout.FORGED_TABLE)
-    assert retrain("x3a", "finetune")[0].startswith("AUC is 0.")
+    # With true labels, the same recipe passed this gate to become the champion.
+    assert retrain("avff", "finetune")[0].startswith("AUC is 0.")
 
 
 def test_the_gate_refuses_a_split_with_a_leaked_speaker(retrain):

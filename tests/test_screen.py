@@ -95,7 +95,7 @@ def test_the_later_split_loses_a_copy_and_copies_within_a_split_stay(run):
         7: "repeats the sound of 6.mp4 (gate)",
     }
     assert list(splits) == list(pd.read_parquet(layout.ASSIGNED))
-    findings = json.loads(screen.SCREENING.read_text())
+    findings = json.loads(layout.SCREENING.read_text())
     assert [finding["count"] for finding in findings if "repeat" in finding["rule"]] == [2]
 
 

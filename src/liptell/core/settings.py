@@ -106,18 +106,22 @@ class SliceLimits(Record):
     min_videos: PositiveInt
     """Of each class that a figure needs. A thinner slice is shown as not judged."""
     min_auc: Share
+    min_recall: Share
     max_false_alarm_rate: Share
 
 
 class StressLimits(Record):
     videos: int = Field(ge=4)
     max_auc_drop: Share
-    max_false_alarm_rise: Share
+    max_error_rise: Share
+    """In the share of false alarms, of missed fakes, or of inconclusive verdicts."""
 
 
 class ChampionLimits(Record):
     max_drop: Share
     max_slice_drop: Share
+    max_error_rise: Share
+    """In the share of false alarms or of missed fakes, overall or in a slice."""
 
 
 class GateSettings(Record):

@@ -95,7 +95,9 @@ def leave_one_out(table: pd.DataFrame, column: str, settings: SplitSettings) -> 
 def _around(table: pd.DataFrame, test: pd.Series, settings: SplitSettings) -> pd.Series:
     """The other speakers go to train and val. The tested ones' other videos go nowhere."""
     groups, labelled = _groups(table, settings), _labelled(table)
-    free = ~groups.isin(groups[test & labelled])
+    if not (test & labelled).any():
+        raise LiptellError("There is nothing to test on: those videos are only for pretraining.")
+    free = ~groups.isin(groups[(test & labelled) | (table[USE] == "test")])
     others = _shuffled(groups[free & labelled], settings.seed)
     val = groups.isin(others[: math.ceil(len(others) * settings.val)])
     choices = {

@@ -17,6 +17,7 @@ import pandas as pd
 
 from liptell.core.errors import LiptellError
 from liptell.datasets.manifest import DONOR, LABELS, ORIGIN, UNNAMED
+from liptell.datasets.splits import draw
 from liptell.datasets.tables import read_table
 
 CATEGORIES = {
@@ -78,12 +79,15 @@ def fakeavceleb(file: Path) -> pd.DataFrame:
 def lavdf(file: Path) -> pd.DataFrame:
     def row(record: Any) -> Row:
         streams = record["modify_video"], record["modify_audio"]
+        group = "lavdf:" + PurePosixPath(record["original"] or record["file"]).stem
+        # A group is not a person, so a gate split cut from train would share its people with it.
+        gate = record["split"] == "dev" and draw(group, 0) < 0.5
         return {
             "path": record["file"],
             **_labels(*streams),
-            "speaker": "lavdf:" + PurePosixPath(record["original"] or record["file"]).stem,
+            "speaker": group,
             "method": MODIFICATIONS[streams],
-            "split": record["split"],
+            "split": "gate" if gate else record["split"],
             "fake_segments": _segments(record["fake_periods"]),
         }
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from liptell.core.settings import CalibrationSettings, GateSettings
+from liptell.datasets.manifest import FORGE_SOURCE
 from liptell.datasets.splits import draw
 from liptell.evaluation.decision import Check, not_judged, require
 from liptell.evaluation.gate import enough_videos
@@ -17,6 +18,12 @@ from liptell.metrics.summary import Measure
 MAX_VIDEOS = 2500
 """Of each class. The champion reads the files afresh, since its crops need not be the store's."""
 ANSWER = ["verdict", "score", "reason"]
+FIGURES = {
+    "auc": ("AUC", 1),
+    "recall": ("recall", 1),
+    "false_alarm_rate": ("the false-alarm rate", -1),
+}
+"""Each with its name, and whether more is better or worse."""
 SLICE_CONFIDENCE = 0.99
 """There are many slices, and so many chances for one to look worse by luck."""
 
@@ -46,30 +53,33 @@ def compare(
     enough = enough_videos(champion, gate.min_videos)
     if enough.outcome == "failed":
         finding = f"of the videos that the champion has not learned from, there is {enough.finding}"
-        yield require("champion", False, finding)
+        # Forging anew gives other videos, for which the champion has no out-of-fold verdicts.
+        forged = (candidate["source"] == FORGE_SOURCE).all()
+        yield not_judged("champion", finding) if forged else require("champion", False, finding)
         return
-    candidate = candidate.loc[champion.index]
+    candidate, limits = candidate.loc[champion.index], gate.champion
 
-    def drop(name: str, figure: str, rows: pd.Series, limit: float, confidence: float) -> Check:
+    def paired(title: str, rows: pd.Series, max_drop: float, confidence: float) -> Iterator[Check]:
         ours, theirs = (
-            resampled(Measure(each[rows], settings), each["speaker"][rows])[figure]
+            resampled(Measure(each[rows], settings), each["speaker"][rows])
             for each in (candidate, champion)
         )
-        if np.isnan(theirs[0] - ours[0]):
-            return not_judged("champion", f"{name} could not be measured for both")
-        low, high = interval(ours - theirs, confidence)
-        return require(
-            "champion",
-            not (theirs[0] - ours[0] > limit and high < 0),
-            f"{name} is {ours[0]:.3f} against the champion's {theirs[0]:.3f} "
-            f"(a difference of {low:+.3f} to {high:+.3f})",
-        )
+        for figure, (name, sign) in FIGURES.items():
+            gains = sign * (ours[figure] - theirs[figure])
+            if np.isnan(gains[0]):
+                yield not_judged("champion", f"{title}{name} could not be measured for both")
+                continue
+            low, high = interval(gains, confidence)
+            limit = max_drop if figure == "auc" else limits.max_error_rise
+            yield require(
+                "champion",
+                gains[0] >= -limit or high >= 0,
+                f"{title}{name} is {ours[figure][0]:.3f} against the champion's "
+                f"{theirs[figure][0]:.3f} (a gain of {low:+.3f} to {high:+.3f})",
+            )
 
-    everyone, limits = pd.Series(True, candidate.index), gate.champion
-    yield drop("AUC", "auc", everyone, limits.max_drop, 0.95)
-    yield drop("balanced accuracy", "balanced_accuracy", everyone, limits.max_slice_drop, 0.95)
-    for column, value, members in slice_members(candidate):
-        counts = candidate["label"][members].value_counts()
-        if len(counts) == 2 and counts.min() >= gate.slices.min_videos:
-            name = f"{column} '{value}': AUC"
-            yield drop(name, "auc", members, limits.max_slice_drop, SLICE_CONFIDENCE)
+    yield from paired("", pd.Series(True, candidate.index), limits.max_drop, 0.95)
+    for column, value, members in slice_members(candidate, gate.slices.min_videos):
+        if (candidate["label"][members] == "fake").sum() >= gate.slices.min_videos:
+            title = f"{column} '{value}': "
+            yield from paired(title, members, limits.max_slice_drop, SLICE_CONFIDENCE)

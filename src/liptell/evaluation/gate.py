@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from liptell.core.settings import CalibrationSettings, GateSettings, SliceLimits, StressLimits
-from liptell.datasets.manifest import UNNAMED
+from liptell.datasets.manifest import FORGE_SOURCE, UNNAMED
 from liptell.evaluation.audit import Leaning, leaning
 from liptell.evaluation.decision import Check, Decision, at_least, at_most, not_judged, require
 from liptell.evaluation.results import SEEN, Slices, slices
@@ -26,16 +26,17 @@ def decide(trial: pd.DataFrame, gate: GateSettings, settings: CalibrationSetting
         overall, stressed = figures(verdicts, settings), robustness(trial, settings)
         checks += [
             *_overall(overall, gate),
-            _shortcuts(leaning(verdicts), stressed, gate),
+            *_shortcuts(leaning(verdicts), stressed, gate),
             *_stresses(stressed, gate.stress),
-            *_slices(slices(verdicts, settings), overall.real, gate.slices),
+            *_slices(slices(verdicts, settings, gate.slices.min_videos), overall.real, gate.slices),
         ]
     return Decision.of(checks)
 
 
 def enough_videos(verdicts: pd.DataFrame, needed: int) -> Check:
     # However many videos were forged from one original, they are only that much evidence.
-    origins = verdicts["original"].mask(verdicts["original"] == "", verdicts["path"])
+    forged = (verdicts["source"] == FORGE_SOURCE) & (verdicts["original"] != "")
+    origins = verdicts["original"].where(forged, verdicts["path"])
     real, fake = (origins[verdicts["label"] == label].nunique() for label in ("real", "fake"))
     counted = f"{real} real and {fake} fake videos"
     if min(real, fake) >= needed:
@@ -73,46 +74,56 @@ def _overall(result: Figures, gate: GateSettings) -> list[Check]:
     ]
 
 
-def _shortcuts(found: Leaning | None, stressed: Robustness | None, gate: GateSettings) -> Check:
+def _shortcuts(
+    found: Leaning | None, stressed: Robustness | None, gate: GateSettings
+) -> Iterator[Check]:
     if found is None:
-        return not_judged("shortcuts", "file facts were not compared with the model")
+        yield not_judged("shortcuts", "file facts were not compared with the model")
+        return
     facts = f"file facts alone reach an AUC of {found.shortcut_auc:.3f}"
+    floor = gate.min_auc - gate.stress.max_auc_drop
     if found.shortcut_auc < UNBEATABLE:
-        lead = found.model_auc - found.shortcut_auc
-        name = f"{facts}, and the model's lead over them"
-        return at_least("shortcuts", name, lead, gate.min_lead_over_shortcuts)
-    name = f"{facts}; with edge silence trimmed and one encoding for all, the model's"
-    levelled = stressed.stressed[TRIMMED].auc if stressed else None
-    return at_least("shortcuts", name, levelled, gate.min_auc - gate.stress.max_auc_drop)
+        name, lead = (
+            f"{facts}, and the model's lead over them",
+            found.model_auc - found.shortcut_auc,
+        )
+        yield at_least("shortcuts", name, lead, gate.min_lead_over_shortcuts)
+        name = "with file facts balanced between the classes, AUC"
+        yield at_least("shortcuts", name, found.balanced_auc, floor)
+    else:
+        name = f"{facts}; with edge silence trimmed and one encoding for all, the model's"
+        yield at_least(
+            "shortcuts", name, stressed.stressed[TRIMMED].auc if stressed else None, floor
+        )
 
 
 def _stresses(found: Robustness | None, limits: StressLimits) -> Iterator[Check]:
-    def rise(low: float | None, high: float | None) -> float | None:
-        return None if low is None or high is None else high - low
-
     if found is None:
         yield require("robustness", False, "robustness could not be measured")
         return
-    before = found.untouched
-    for name, after in found.stressed.items():
-        drop = rise(after.auc, before.auc)
-        more = rise(before.false_alarm_rate, after.false_alarm_rate)
-        yield at_most("robustness", f"{name}: the drop in AUC", drop, limits.max_auc_drop)
-        yield at_most(
-            "robustness", f"{name}: the rise in false alarms", more, limits.max_false_alarm_rise
-        )
+    changes = (
+        ("the drop in AUC", "auc", -1, limits.max_auc_drop),
+        ("the drop in recall", "recall", -1, limits.max_error_rise),
+        ("the rise in false alarms", "false_alarm_rate", 1, limits.max_error_rise),
+        ("the rise in inconclusive verdicts", "inconclusive", 1, limits.max_error_rise),
+    )
+    for stress, result in found.stressed.items():
+        for name, figure, sign, limit in changes:
+            before, after = getattr(found.untouched, figure), getattr(result, figure)
+            change = None if before is None or after is None else sign * after - sign * before
+            yield at_most("robustness", f"{stress}: {name}", change, limit)
 
 
 def _slices(found: Slices, all_reals: int, limits: SliceLimits) -> Iterator[Check]:
     for column, values in found.items():
         for value, result in values.items():
             name = f"{column} '{value}'"
-            if min(result.real, result.fake) >= limits.min_videos:
+            has_reals = limits.min_videos <= result.real < all_reals
+            if result.fake >= limits.min_videos:
                 yield at_least("slices", f"{name}: AUC", result.auc, limits.min_auc)
-            elif result.fake or result.real < limits.min_videos:
-                yield not_judged(
-                    "slices", f"{name} has {result.real} real and {result.fake} fake videos"
-                )
-            if limits.min_videos <= result.real < all_reals:
+                yield at_least("slices", f"{name}: recall", result.recall, limits.min_recall)
+            elif result.fake or not has_reals:
+                yield not_judged("slices", f"{name} has only {result.fake} fake videos")
+            if has_reals:
                 rate, ceiling = result.false_alarm_rate, limits.max_false_alarm_rate
                 yield at_most("slices", f"{name}: the false-alarm rate", rate, ceiling)

@@ -116,10 +116,10 @@ def _localisation(verdicts: pd.DataFrame) -> dict[str, float]:
     return localisation(list(zip(proposals, truths, strict=True)))
 
 
-def slice_members(verdicts: pd.DataFrame) -> Iterator[tuple[str, str, pd.Series]]:
+def slice_members(verdicts: pd.DataFrame, min_reals: int) -> Iterator[tuple[str, str, pd.Series]]:
     """Each value of each descriptive column, and which rows are judged for it.
 
-    A value that only fakes have, as a method does, is set against all of the real videos.
+    A value with fewer real videos of its own, as a method has, is set against all of them.
     """
     real = verdicts["label"] == "real"
     streams = zip(verdicts["video_label"], verdicts["audio_label"], strict=True)
@@ -128,14 +128,19 @@ def slice_members(verdicts: pd.DataFrame) -> Iterator[tuple[str, str, pd.Series]
         if column in NOT_SLICES or str(column).startswith("_"):
             continue
         distinct = sorted(values.unique())
-        for value in distinct if 1 < len(distinct) <= MAX_SLICE_VALUES else ():
+        wanted = len(distinct) <= MAX_SLICE_VALUES or column in ("method", "source")
+        for value in distinct if wanted and len(distinct) > 1 else ():
             members = values == value
             if value:
-                yield str(column), value, members if (members & real).any() else members | real
+                yield (
+                    str(column),
+                    value,
+                    members if (members & real).sum() >= min_reals else members | real,
+                )
 
 
-def slices(verdicts: pd.DataFrame, settings: CalibrationSettings) -> Slices:
+def slices(verdicts: pd.DataFrame, settings: CalibrationSettings, min_reals: int = 1) -> Slices:
     found: Slices = {}
-    for column, value, members in slice_members(verdicts):
+    for column, value, members in slice_members(verdicts, min_reals):
         found.setdefault(column, {})[value] = figures(verdicts[members], settings)
     return found

@@ -32,7 +32,7 @@ def open_container(path: Path) -> InputContainer:
             metadata_errors="replace",
         )
     except OSError as error:
-        raise MediaError("unreadable", f"the file cannot be read: {error.strerror}") from None
+        raise MediaError("inaccessible", f"the file cannot be read: {error.strerror}") from None
     except av.FFmpegError:
         message = "the file is not a video in a supported container, or its header is damaged"
         raise MediaError("unreadable", message) from None

@@ -15,7 +15,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar, cast
 
-from liptell.core.errors import MediaError
+from liptell.core.errors import LiptellError, MediaError
 from liptell.media import watchdog
 
 T = TypeVar("T")
@@ -112,10 +112,10 @@ def _serve(channel: socket.socket, threads: int, stall_seconds: float) -> None:
 def _outcome(job: Callable[[], object]) -> object:
     try:
         return job()
-    except (ArithmeticError, LookupError, MemoryError, RuntimeError, ValueError) as error:
-        return MediaError("crashed", f"reading it failed: {error!r}")
-    except Exception as error:
+    except (LiptellError, OSError) as error:  # such as a full disk, which is no one file's fault
         return error
+    except Exception as error:
+        return MediaError("crashed", f"reading it failed: {error!r}")
 
 
 if __name__ == "__main__":

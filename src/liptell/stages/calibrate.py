@@ -15,7 +15,7 @@ from liptell.datasets.manifest import DEMO_SOURCE
 from liptell.datasets.splits import LEARNED
 from liptell.inference.ensemble import build_network, examine
 from liptell.metrics.calibration import false_alarm_cut, fit_platt
-from liptell.metrics.selection import Choice, choose
+from liptell.metrics.selection import FUSION, Choice, choose
 from liptell.stages.configuration import clip_spec, family_configs
 from liptell.stages.examples import open_store, usable_rows
 
@@ -54,10 +54,11 @@ def run(params: Params) -> None:
     bound = max(params.calibration.false_alarm_rate, 1 / (reals + 1))
     summary = {
         "val_auc": choice.aucs,
+        "winner_val_auc": choice.aucs[card.family if len(card.members) == 1 else FUSION],
         "threshold": calibration.threshold,
         "false_alarm_bound": bound,
     }
-    write_json(layout.REPORTS / "calibration.json", {"winner": card.family, **summary})
+    write_json(layout.CALIBRATION, {"winner": card.family, **summary})
     console.print(
         "Validation AUC: " + ", ".join(f"{name} {x:.3f}" for name, x in choice.aucs.items())
     )

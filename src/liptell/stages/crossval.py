@@ -88,7 +88,9 @@ def _logits(params: Params, family: str, table: pd.DataFrame, title: str) -> pd.
     result = fold_folder(alone, table).with_suffix(".parquet")
     if not result.exists():
         with trained_on(alone, table, f"{title}, {family}"), atomic(result) as draft:
-            rows = pd.concat(usable_rows(split).assign(split=split) for split in ("val", "test"))
+            # However few a round's own fakes are, forged ones are not reported under its name.
+            val, test = usable_rows("val"), usable_rows("test", "real", min_true_fakes=1)
+            rows = pd.concat([val.assign(split="val"), test.assign(split="test")])
             rows.assign(_logit=family_logits(alone, family, rows["path"])).to_parquet(draft)
     return pd.read_parquet(result)
 

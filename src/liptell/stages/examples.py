@@ -22,7 +22,7 @@ def open_store(*families: str) -> ClipStore:
     return ClipStore(layout.CLIPS, layout.FORGED_CLIPS, features=features)
 
 
-def split_rows(split: str) -> pd.DataFrame:
+def split_rows(split: str, min_true_fakes: int = MIN_TRUE_FAKES) -> pd.DataFrame:
     """With too few true fakes, the forged videos stand in for the split; otherwise they only train.
 
     They stand in alone. Beside untouched real videos, having been re-encoded would mean fake.
@@ -32,14 +32,14 @@ def split_rows(split: str) -> pd.DataFrame:
     at_home = more["original"].isin(table["path"]) & more["donor"].isin(table["path"])
     table = pd.concat([table, more[at_home]], ignore_index=True).fillna("")
     made = table["source"] == FORGE_SOURCE
-    if made.any() and (table["label"][~made] == "fake").sum() < MIN_TRUE_FAKES:
+    if made.any() and (table["label"][~made] == "fake").sum() < min_true_fakes:
         return table[made]
     return table if split == "train" else table[~made]
 
 
-def usable_rows(split: str, *needed: str) -> pd.DataFrame:
+def usable_rows(split: str, *needed: str, min_true_fakes: int = MIN_TRUE_FAKES) -> pd.DataFrame:
     """Those that can be learned from. There must be some with each of the `needed` labels."""
-    return _usable(split_rows(split), split, needed)
+    return _usable(split_rows(split, min_true_fakes), split, needed)
 
 
 def genuine_reals(split: str) -> pd.DataFrame:

@@ -14,6 +14,7 @@ from liptell.core.errors import LiptellError, MediaError
 from liptell.core.files import digest
 from liptell.core.progress import console
 from liptell.core.settings import Params
+from liptell.datasets.manifest import USE
 from liptell.forge.jobs import Job, plan_jobs
 from liptell.forge.videos import ORIGINALS, Rows, forged_table, run_jobs
 from liptell.media.pool import ReaderPool
@@ -28,7 +29,7 @@ VIDEOS, RECORDS = HOME / "videos", HOME / "jobs"
 def run(params: Params) -> None:
     splits, failed = pd.read_parquet(layout.SPLITS), pd.read_csv(layout.FAILURES)["path"]
     splits = splits[splits["split"].isin(FORGED_FROM) & ~splits["path"].isin(failed)]
-    jobs = plan_jobs(splits, params.forge, params.seed)
+    jobs = plan_jobs(splits[splits[USE] != "test"], params.forge, params.seed)
     plan = digest(layout.PLAN / "forge.json")
     spec = clip_spec(params, *family_configs(params).values())
     with ReaderPool() as pool:

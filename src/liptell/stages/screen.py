@@ -6,6 +6,7 @@ import pandas as pd
 
 from liptell.clips.marks import FINGERPRINTS
 from liptell.core import layout
+from liptell.core.errors import LiptellError
 from liptell.core.files import write_json
 from liptell.core.progress import console
 from liptell.core.settings import Params
@@ -32,7 +33,12 @@ def run(params: Params) -> None:
     write_json(layout.SCREENING, [asdict(finding) for finding in findings])
     require_passed(findings)
 
-    set_aside(table, repeats).to_parquet(layout.SPLITS)
+    table = set_aside(table, repeats)
+    if emptied := {"val", "test"} - set(table["split"]):
+        raise LiptellError(
+            f"Every {min(emptied)} video repeats another split's; {layout.SCREENING} names them."
+        )
+    table.to_parquet(layout.SPLITS)
     if len(repeats):
         console.print(
             f"Set aside {len(repeats)} held-out videos that repeat another split's picture or "

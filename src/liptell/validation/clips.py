@@ -34,8 +34,12 @@ def check_clips(table: pd.DataFrame, limits: ValidationSettings) -> list[Finding
         # Whatever makes the videos of one class fail tells the classes apart, too.
         for label in LABELS:
             few(table["label"] == label, "_failure", limits.max_failed, f"the {label} {failing}")
-        usable = (table["_failure"] == "") & (table["_leak"] == "")
-        columns["_is_fake"] = fakes = (table["label"] == "fake").astype(float).where(usable)
+    usable = (table["_failure"] == "") & (table["_leak"] == "")
+    labelled = table["split"].isin(["train", "val", "gate"])
+    if table["label"][labelled].nunique() > 1:
+        columns["_is_fake"] = fakes = (
+            (table["label"] == "fake").astype(float).where(usable & labelled)
+        )
         floor = limits.min_class_share
         rule = (
             f"each class is at least {floor:.1%} of the usable videos "

@@ -17,7 +17,7 @@ split:
 
 validation: # limits on the data; a run that breaks one stops
   min_class_share: 0.01 # of the rarer class
-  max_failed: 0.2 # the share of videos that are unreadable or unusable
+  max_failed: 0.1 # the share of videos that are unreadable or unusable
   min_face_coverage: 0.5 # of a typical video's length
   min_speech_coverage: 0.5
   max_near_duplicates: 0.3 # the share of held-out videos that repeat another split's
@@ -84,11 +84,11 @@ gate: # judged on videos that chose nothing in the model
   need_speakers: true # refuse videos that name no speaker
   min_auc: 0.95
   min_recall: 0.8
-  max_false_alarm_rate: 0.05
-  max_inconclusive: 0.05
+  max_false_alarm_rate: 0.08
+  max_inconclusive: 0.15 # unusable videos count, so keep it over validation.max_failed
   max_calibration_error: 0.1
-  min_lead_over_shortcuts: 0.0 # in AUC, over a guess from file facts alone
+  min_lead_over_shortcuts: 0.01 # in AUC, over a guess from file facts alone
   max_seconds_per_second: 1.0 # of scoring, for each second of video
-  slices: {min_videos: 30, min_auc: 0.8, max_false_alarm_rate: 0.15}
-  stress: {videos: 400, max_auc_drop: 0.1, max_false_alarm_rise: 0.1}
-  champion: {max_drop: 0.003, max_slice_drop: 0.02} # refused only if a paired test confirms it
+  slices: {min_videos: 30, min_auc: 0.8, min_recall: 0.5, max_false_alarm_rate: 0.15}
+  stress: {videos: 400, max_auc_drop: 0.1, max_error_rise: 0.15}
+  champion: {max_drop: 0.003, max_slice_drop: 0.02, max_error_rise: 0.05} # if a paired test agrees
