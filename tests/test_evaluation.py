@@ -162,6 +162,15 @@ def test_the_audit_names_a_planted_shortcut_and_nothing_else(seed):
     assert (found.flagged, found.culprits, found.auc) == (True, ["leading_silence"], 1)
 
 
+def test_the_audit_keeps_one_speakers_twins_together():
+    """Apart, a video would be guessed to have its twin's label, and always wrongly."""
+    table = verdicts([0.1] * 100, [0.9] * 100).assign(
+        speaker="one", source="liptell-forge", original=[*map(str, range(100))] * 2
+    )
+    facts = pd.concat([random_facts(np.random.default_rng(0), 100)] * 2, ignore_index=True)
+    assert audit(facts, table)[0].auc == 0.5
+
+
 def test_a_model_that_leans_on_facts_falls_when_they_are_balanced():
     rng = np.random.default_rng(0)
     guesses = np.concatenate([rng.beta(1, 3, 500), rng.beta(3, 1, 500)])

@@ -7,6 +7,7 @@ from pydantic import NonNegativeFloat, TypeAdapter, ValidationError
 
 from liptell.clips.clip import Span
 from liptell.clips.label import Label
+from liptell.datasets.manifest import FORGE_SOURCE
 
 SPANS = TypeAdapter(tuple[tuple[NonNegativeFloat, NonNegativeFloat], ...])
 KNOWN = {"real": False, "fake": True, "": None}
@@ -37,3 +38,14 @@ def labels(table: pd.DataFrame) -> list[Label]:
         )
         for label, video, audio, segments in columns
     ]
+
+
+def recordings(table: pd.DataFrame) -> pd.Series:
+    """What each video is a recording of: itself or, if it was forged, its original."""
+    originals = table.get("original", table["path"])
+    return originals.where((table["source"] == FORGE_SOURCE) & (originals != ""), table["path"])
+
+
+def independent_groups(table: pd.DataFrame, needed: int) -> pd.Series:
+    """The speakers or, if there are too few of them, the recordings."""
+    return table["speaker"] if table["speaker"].nunique() >= needed else recordings(table)

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 
 from liptell.core.schema import Record
+from liptell.datasets.labels import independent_groups
 from liptell.metrics.curves import Ranking
 from liptell.metrics.ranking import auc
-from liptell.metrics.shortcuts import as_numbers, guess_out_of_fold, surprise
+from liptell.metrics.shortcuts import FOLDS, as_numbers, guess_out_of_fold, surprise
 from liptell.metrics.summary import ranked_scores
 
 GUESS = "_guess"
@@ -48,13 +49,14 @@ class Leaning(Record):
 def audit(facts: pd.DataFrame, table: pd.DataFrame) -> tuple[Audit, pd.Series]:
     """From the facts of the videos in `table`. Also returns each video's `GUESS`."""
     numbers, fake = as_numbers(facts), (table["label"] == "fake").to_numpy()
-    guesses = guess_out_of_fold(numbers.to_numpy(), fake, table["speaker"])
+    groups = independent_groups(table, FOLDS)
+    guesses = guess_out_of_fold(numbers.to_numpy(), fake, groups)
     if fake.all() or not fake.any():
         nothing = Audit(auc=None, flagged=False, by_fact={}, culprits=[])
         return nothing, pd.Series(guesses, table.index)
 
     def alone(fact: str) -> float:
-        chances = guess_out_of_fold(numbers[[fact]].to_numpy(), fake, table["speaker"])
+        chances = guess_out_of_fold(numbers[[fact]].to_numpy(), fake, groups)
         return auc(chances[fake], chances[~fake])
 
     by_fact = {fact: alone(fact) for fact in numbers if numbers[fact].nunique() > 1}

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from liptell.core.settings import CalibrationSettings, GateSettings, SliceLimits, StressLimits
-from liptell.datasets.manifest import FORGE_SOURCE, UNNAMED
+from liptell.datasets.labels import recordings
+from liptell.datasets.manifest import UNNAMED
 from liptell.evaluation.audit import Leaning, leaning
 from liptell.evaluation.decision import Check, Decision, at_least, at_most, not_judged, require
 from liptell.evaluation.results import SEEN, Slices, slices
@@ -35,8 +36,7 @@ def decide(trial: pd.DataFrame, gate: GateSettings, settings: CalibrationSetting
 
 def enough_videos(verdicts: pd.DataFrame, needed: int) -> Check:
     # However many videos were forged from one original, they are only that much evidence.
-    forged = (verdicts["source"] == FORGE_SOURCE) & (verdicts["original"] != "")
-    origins = verdicts["original"].where(forged, verdicts["path"])
+    origins = recordings(verdicts)
     real, fake = (origins[verdicts["label"] == label].nunique() for label in ("real", "fake"))
     counted = f"{real} real and {fake} fake videos"
     if min(real, fake) >= needed:

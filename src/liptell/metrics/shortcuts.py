@@ -40,11 +40,11 @@ def guess(facts: Array, fake: Flags, others: Array) -> Array:
     return np.asarray(model.fit(facts[kept], fake[kept]).predict_proba(others)[:, 1])
 
 
-def guess_out_of_fold(facts: Array, fake: Flags, speakers: pd.Series) -> Array:
-    """`guess` for each video, learned from the other speakers; with few, from the other videos."""
-    groups = pd.factorize(speakers)[0] if speakers.nunique() >= FOLDS else np.arange(len(fake))
+def guess_out_of_fold(facts: Array, fake: Flags, groups: pd.Series) -> Array:
+    """`guess` for each video, learned from the other groups."""
+    codes, names = pd.factorize(groups)
     chances = np.full(len(fake), 0.5)
-    for known, asked in GroupKFold(FOLDS).split(facts, groups=groups) if len(fake) >= FOLDS else ():
+    for known, asked in GroupKFold(FOLDS).split(facts, groups=codes) if len(names) >= FOLDS else ():
         chances[asked] = guess(facts[known], fake[known], facts[asked])
     return chances
 

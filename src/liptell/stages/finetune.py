@@ -11,10 +11,11 @@ from safetensors.torch import load_file, save_file
 from liptell.clips.shards import INDEX
 from liptell.core import layout
 from liptell.core.settings import Params
+from liptell.datasets.labels import independent_groups
 from liptell.family.contract import FinetuningPhase
 from liptell.family.lookup import family_class
 from liptell.forge.augment import Forger
-from liptell.metrics.shortcuts import as_numbers, guess_out_of_fold, surprise
+from liptell.metrics.shortcuts import FOLDS, as_numbers, guess_out_of_fold, surprise
 from liptell.stages.configuration import family_configs
 from liptell.stages.examples import examples, open_store, usable_rows, with_facts
 from liptell.stages.fitting import fitted
@@ -62,7 +63,9 @@ def _weights(rows: pd.DataFrame, share: float) -> NDArray[np.float64]:
     own, facts = with_facts(rows)
     fake, weights = (own["label"] == "fake").to_numpy(), pd.Series(1.0, rows.index)
     if share:
-        guesses = guess_out_of_fold(as_numbers(facts).to_numpy(), fake, own["speaker"])
+        guesses = guess_out_of_fold(
+            as_numbers(facts).to_numpy(), fake, independent_groups(own, FOLDS)
+        )
         odd = pd.Series(surprise(guesses, fake) + MIN_SURPRISE, own.index)
         weights[own.index] = 1 - share + share * odd / odd.groupby(fake).transform("mean")
     return np.asarray(weights)
