@@ -20,6 +20,8 @@ class Label:
     """Whether that stream is fake, or None if the data does not say."""
     segments: tuple[Span, ...] = ()
     """When it is fake. A fake with none is fake throughout."""
+    forged: bool = False
+    """Made by the forge, as a fake or its twin, and so already put through a simulated camera."""
 
     def fake_at(self, times: NDArray[np.float64]) -> NDArray[np.bool_]:
         if not (self.fake and self.segments):

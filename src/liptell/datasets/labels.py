@@ -26,17 +26,16 @@ def parse_segments(text: str) -> tuple[Span, ...] | None:
 
 def labels(table: pd.DataFrame) -> list[Label]:
     """Of a table that has passed validation."""
-    columns = table[["label", "video_label", "audio_label", "fake_segments"]].itertuples(
-        index=False
-    )
+    names = ["label", "video_label", "audio_label", "fake_segments", "source"]
     return [
         Label(
             label == "fake",
             KNOWN[video],
             KNOWN[audio],
             (segments and parse_segments(segments)) or (),
+            source == FORGE_SOURCE,
         )
-        for label, video, audio, segments in columns
+        for label, video, audio, segments, source in table[names].itertuples(index=False)
     ]
 
 

@@ -53,6 +53,8 @@ class Schedule(Record):
 class FinetuneSchedule(Schedule):
     forged_share: float = Field(default=0, ge=0, le=1)
     """The share of examples that are forged on the spot from real videos, or are their twins."""
+    forged_weight: PositiveFloat = 1
+    """How often one of the `forge` stage's videos is drawn, against one of the data's own."""
     against_shortcuts: float = Field(default=0.5, ge=0, le=1)
     """The share of examples drawn so that file facts say nothing about their labels."""
 

@@ -12,6 +12,8 @@ from liptell.clips.shards import INDEX
 from liptell.core import layout
 from liptell.core.settings import Params
 from liptell.datasets.labels import independent_groups
+from liptell.datasets.manifest import FORGE_SOURCE
+from liptell.family.config import FinetuneSchedule
 from liptell.family.contract import FinetuningPhase
 from liptell.family.lookup import family_class
 from liptell.forge.augment import Forger
@@ -31,9 +33,7 @@ def run(params: Params, family: str) -> None:
         usable_rows("train", "real", "fake"),
         examples(store, usable_rows("val", "real", "fake")),
     )
-    train = replace(
-        examples(store, rows), weights=_weights(rows, config.finetune.against_shortcuts)
-    )
+    train = replace(examples(store, rows), weights=_weights(rows, config.finetune))
     train = train.augmented(
         Forger(params.forge.methods, params.media.jpeg_quality), config.finetune.forged_share
     )
@@ -58,11 +58,15 @@ def run(params: Params, family: str) -> None:
         save_file(phase.network.state_dict(), layout.FINETUNED / f"{family}.safetensors")
 
 
-def _weights(rows: pd.DataFrame, share: float) -> NDArray[np.float64]:
+def _weights(rows: pd.DataFrame, schedule: FinetuneSchedule) -> NDArray[np.float64]:
     """Favours the videos whose file facts suggest the wrong label. Each class keeps its total."""
     own, facts = with_facts(rows)
-    fake, weights = (own["label"] == "fake").to_numpy(), pd.Series(1.0, rows.index)
-    if share:
+    own, facts = (each[own["source"] != FORGE_SOURCE] for each in (own, facts))
+    fake = (own["label"] == "fake").to_numpy()
+    weights = pd.Series(
+        np.where(rows["source"] == FORGE_SOURCE, schedule.forged_weight, 1.0), rows.index
+    )
+    if (share := schedule.against_shortcuts) and len(own):
         guesses = guess_out_of_fold(
             as_numbers(facts).to_numpy(), fake, independent_groups(own, FOLDS)
         )

@@ -39,7 +39,7 @@ def one_window(
     fake, targets = label.fake_at(window.times), label.targets(window.times)
     face = example["video"].mean(0, np.float32, keepdims=True)
     # A worn real face is still real. A worn fake may have lost what gave it away.
-    if (targets[:, 0] == 0).all() and rng.random() < WORN_SHARE:
+    if (targets[:, 0] == 0).all() and not label.forged and rng.random() < WORN_SHARE:
         face += rng.choice(clip.features[feature_name("wear")])
     facts = {
         "video": face,

@@ -25,7 +25,7 @@ media:
   jpeg_quality: 90 # of the stored crops; null is lossless
 
 forge: # fakes made from the real videos, to train on
-  fakes_per_video: 6 # 0 makes none
+  fakes_per_video: 12 # 0 makes none
   methods: [vocoder, mouth, vocoder_word, mouth_word, vocoder, mouth, blend, dub, blend_word, dub_word]
   max_originals: 150
   max_seconds: 3.2
@@ -46,7 +46,7 @@ families: # each is trained; validation picks one, or their fusion
       contrastive_weight: 1.0
     classifier: {features: both, reduction: mlp, agreement: true}
     finetune:
-      epochs: 20
+      epochs: 12
       max_steps: 1500
       validations: 4
       batch_size: 32
@@ -56,7 +56,7 @@ families: # each is trained; validation picks one, or their fusion
     backbone: {video: tiny, audio: tiny}
     pretrain: null
     finetune:
-      epochs: 10
+      epochs: 6
       max_steps: 1000
       batch_size: 16
       learning_rate: 3.0e-3
@@ -75,11 +75,12 @@ families: # each is trained; validation picks one, or their fusion
         width: 768
     pretrain: null
     finetune:
-      epochs: 20
+      epochs: 12
       max_steps: 1500
       batch_size: 32
       learning_rate: 3.0e-3
       validations: 1
+      forged_weight: 0.2
 
 calibration:
   fake_share: 0.5 # the share of fakes that scores assume
