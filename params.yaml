@@ -73,7 +73,7 @@ gate: # judged on videos that chose nothing in the model
   max_false_alarm_rate: 0.15
   max_inconclusive: 0.25 # unusable videos count, so keep it over validation.max_failed
   max_calibration_error: 0.2
-  min_lead_over_shortcuts: 0.01 # in AUC, over a guess from file facts alone
+  min_lead_over_shortcuts: 0.05 # in AUC, over a guess from file facts, once those are balanced
   max_seconds_per_second: 1.0 # of scoring, for each second of video
   slices: {min_videos: 8, min_auc: 0.7, min_recall: 0.3, max_false_alarm_rate: 0.4}
   stress: {videos: 12, max_auc_drop: 0.3, max_error_rise: 0.5}

@@ -56,16 +56,11 @@ def test_a_sound_model_passes():
             verdicts([0.6] * 10 + [0.05] * 90, [0.95] * 40).assign(race=["a"] * 10 + ["b"] * 130),
             "race 'a': the false-alarm rate is 1.000",
         ),
-        (
-            verdicts([0.05] * 40, [0.95] * 35 + [0.01] * 5).assign(_guess=[0.1] * 45 + [0.9] * 35),
-            "file facts alone reach an AUC of 0.938",
-        ),
     ],
 )
-def test_the_gate_refuses_for_that_reason(table, reason):
-    given = decided(table).reasons
-    assert reason in given[0]
-    assert all("file facts" in other for other in given[1:])
+def test_the_gate_refuses_for_that_reason_alone(table, reason):
+    (given,) = decided(table).reasons
+    assert reason in given
 
 
 def test_unnamed_speakers_can_be_allowed():
@@ -98,11 +93,19 @@ def test_fakes_that_slip_under_the_threshold_under_stress_are_noticed():
 def test_a_model_that_only_copies_the_file_facts_is_refused():
     rng = np.random.default_rng(0)
     table = verdicts(rng.beta(1, 2, 300), rng.beta(2, 1, 300))
-    lead, balanced = (
+    balanced, lead = (
         r for r in decided(table.assign(_guess=table["score"])).reasons if "facts" in r
     )
-    assert "the model's lead over them is 0.000" in lead
-    assert balanced.startswith("with file facts balanced")
+    assert "the model's lead is 0.000" in lead
+    assert "the model's is 0.4" in balanced or "the model's is 0.5" in balanced
+
+
+def test_a_model_that_needs_no_file_facts_passes_even_where_they_do_better():
+    rng = np.random.default_rng(0)
+    table = verdicts(rng.beta(1, 2.5, 300), rng.beta(2.5, 1, 300))
+    decision = decided(table.assign(_guess=[*rng.beta(1, 3, 300), *rng.beta(3, 1, 300)]))
+    assert decision.passed
+    assert "reach an AUC of 0.9" in decision.checks[7].finding
 
 
 def test_where_facts_give_every_label_away_a_model_must_do_without_them():

@@ -41,7 +41,8 @@ class Leaning(Record):
     model_auc: float
     shortcut_auc: float
     balanced_auc: float
-    """The model's, with the videos weighed so that the facts do not tell the classes apart."""
+    balanced_shortcut_auc: float
+    """The same two, with the videos weighed so that the facts hardly tell the classes apart."""
     correlation: float
     """Of the ranks of score and guess, within each class. Zero for a model that ignores facts."""
 
@@ -84,5 +85,6 @@ def leaning(verdicts: pd.DataFrame) -> Leaning | None:
         model_auc=auc(scores[fake], scores[~fake]),
         shortcut_auc=auc(guesses[fake], guesses[~fake]),
         balanced_auc=Ranking(scores, fake).curves(weights[None]).auc[0],
+        balanced_shortcut_auc=Ranking(guesses, fake).curves(weights[None]).auc[0],
         correlation=ranks.corr().fillna(0).iloc[0, 1],
     )

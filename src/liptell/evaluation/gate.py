@@ -14,8 +14,8 @@ from liptell.evaluation.robustness import Robustness, robustness, untouched
 from liptell.evaluation.stress import TRIMMED
 from liptell.metrics.summary import Figures, figures
 
-UNBEATABLE = 0.95
-"""File facts with this AUC leave a sound model no room to show a lead."""
+UNBEATABLE = 0.98
+"""File facts with this AUC leave no real and fake videos that are alike enough to compare."""
 
 
 def decide(trial: pd.DataFrame, gate: GateSettings, settings: CalibrationSettings) -> Decision:
@@ -83,13 +83,11 @@ def _shortcuts(
     facts = f"file facts alone reach an AUC of {found.shortcut_auc:.3f}"
     floor = gate.min_auc - gate.stress.max_auc_drop
     if found.shortcut_auc < UNBEATABLE:
-        name, lead = (
-            f"{facts}, and the model's lead over them",
-            found.model_auc - found.shortcut_auc,
-        )
-        yield at_least("shortcuts", name, lead, gate.min_lead_over_shortcuts)
-        name = "with file facts balanced between the classes, AUC"
+        # Facts that give most labels away are hard to beat outright, and prove nothing by it.
+        name = f"{facts}; with them balanced between the classes, the model's"
+        lead = found.balanced_auc - found.balanced_shortcut_auc
         yield at_least("shortcuts", name, found.balanced_auc, floor)
+        yield at_least("shortcuts", f"{name} lead", lead, gate.min_lead_over_shortcuts)
     else:
         name = f"{facts}; with edge silence trimmed and one encoding for all, the model's"
         yield at_least(

@@ -87,7 +87,7 @@ gate: # judged on videos that chose nothing in the model
   max_false_alarm_rate: 0.08
   max_inconclusive: 0.15 # unusable videos count, so keep it over validation.max_failed
   max_calibration_error: 0.1
-  min_lead_over_shortcuts: 0.01 # in AUC, over a guess from file facts alone
+  min_lead_over_shortcuts: 0.05 # in AUC, over a guess from file facts, once those are balanced
   max_seconds_per_second: 1.0 # of scoring, for each second of video
   slices: {min_videos: 30, min_auc: 0.8, min_recall: 0.5, max_false_alarm_rate: 0.15}
   stress: {videos: 400, max_auc_drop: 0.1, max_error_rise: 0.15}

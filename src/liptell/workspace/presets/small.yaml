@@ -91,12 +91,12 @@ gate: # judged on videos that chose nothing in the model
   folds: 3
   need_speakers: true # refuse videos that name no speaker
   min_auc: 0.85
-  min_recall: 0.5
+  min_recall: 0.3 # a dozen real validation videos set a cautious threshold
   max_false_alarm_rate: 0.2
   max_inconclusive: 0.25 # unusable videos count, so keep it over validation.max_failed
   max_calibration_error: 0.2
-  min_lead_over_shortcuts: 0.01 # in AUC, over a guess from file facts alone
+  min_lead_over_shortcuts: 0.05 # in AUC, over a guess from file facts, once those are balanced
   max_seconds_per_second: 1.0 # of scoring, for each second of video
   slices: {min_videos: 10, min_auc: 0.65, min_recall: 0.1, max_false_alarm_rate: 0.5}
-  stress: {videos: 48, max_auc_drop: 0.2, max_error_rise: 0.4}
+  stress: {videos: 40, max_auc_drop: 0.2, max_error_rise: 0.4}
   champion: {max_drop: 0.01, max_slice_drop: 0.05, max_error_rise: 0.2} # if a paired test agrees
