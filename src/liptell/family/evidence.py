@@ -15,6 +15,7 @@ RATE = 25
 """Steps of a timeline a second."""
 SHORTEST_STEPS = 5
 CALIBRATED_DEVIATION = 2.0
+LONG_STEPS = 10 * RATE
 
 Modality = Literal["video", "audio", "both"]
 Timeline = NDArray[np.float64]
@@ -79,12 +80,19 @@ def price_of_looking(timeline: Timeline) -> Callable[[int], float]:
 
     That is the right price for calibrated logits. An overconfident network's swing further, and
     their highest grows faster with length, so the price rises with their spread over the clip.
+    A long video also holds rarer events than the clips that set the threshold, and pays more.
     """
     logits = timeline[~np.isnan(timeline)]
     deviation = 1.4826 * float(
         np.median(np.abs(logits - np.median(logits)))
     )  # robust to a short fake
-    return lambda length: max(1, deviation / CALIBRATED_DEVIATION) * math.log(len(logits) / length)
+    scale = max(1, deviation / CALIBRATED_DEVIATION)
+
+    def price(length: int) -> float:
+        places, long_places = len(logits) / length, len(logits) / max(length, LONG_STEPS)
+        return scale * (math.log(places) + math.log(max(long_places, 1)) / 2)
+
+    return price
 
 
 def any_of(logits: Iterable[float]) -> float:

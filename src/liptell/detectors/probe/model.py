@@ -18,6 +18,7 @@ from liptell.detectors.probe.config import Config
 from liptell.detectors.probe.encoders import Face, Speech
 from liptell.detectors.probe.heads import (
     CHANNELS,
+    CONTEXT_FRAMES,
     REACH,
     ChangeHead,
     LinearProbe,
@@ -33,7 +34,8 @@ BLOCK_FRAMES = 500
 """The encoders, and the heads, read this much at a time, so their memory does not grow."""
 OFF = -100.0
 SUREST = 6.0
-"""Of the change heads. What training never showed, such as a hand, is not certainly fake."""
+"""Of the change heads, in a short clip. What training never showed, such as a hand, is not
+certainly fake. The limit rises with a clip's length, as the price of looking does."""
 
 Series = dict[str, Tensor]
 """Each is (frames, width) for a clip, and (batch, width, frames) for the heads."""
@@ -143,14 +145,17 @@ class Model(Network):
         return series, torch.cat(means).numpy()
 
     def _in_blocks(self, modality: Modality, series: Series, run: range) -> Iterator[float]:
+        length = len(next(iter(series.values())))
+        surest = SUREST + math.log(max(length / CONTEXT_FRAMES, 1))
         for first in run[::BLOCK_FRAMES]:
             start = max(first - REACH, run.start)
             stop = min(first + BLOCK_FRAMES + REACH, run.stop)
             start = max(min(start, stop - 2 * REACH), run.start)
-            logits = self._logits(modality, {k: x[start:stop].T[None] for k, x in series.items()})
+            block = {name: x[start:stop].T[None] for name, x in series.items()}
+            logits = self._logits(modality, block, surest)
             yield from logits[0, first - start :][:BLOCK_FRAMES].tolist()
 
-    def _logits(self, modality: Modality, series: Series) -> Tensor:
+    def _logits(self, modality: Modality, series: Series, surest: float) -> Tensor:
         if modality == "both":
             lips, sound = self.sync.lips(series["lips"]), self.sync.sound(series["spectrum"])
             return torch.as_tensor(self.sync(lips, sound) + self.sync_offset)
@@ -159,7 +164,7 @@ class Model(Network):
             if modality == "video"
             else self.audio_change(series["voice"])
         )
-        change = change - functional.softplus(change - SUREST)
+        change = change - functional.softplus(change - surest)
         return torch.logaddexp(around(series[modality])[:, 0], change + self.change_offset)
 
     def _frames(self, clip: Clip) -> int:
