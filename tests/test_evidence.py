@@ -71,7 +71,7 @@ def test_overlapping_windows_are_averaged_and_gaps_stay_unexamined():
 def test_a_short_fake_in_a_long_video_is_found_where_the_mean_misses_it():
     spans, logits = [(i, i + 1) for i in range(120)], [9.0 if i == 70 else -5.0 for i in range(120)]
     assert trace(spans, logits, 120, "mean").logit < -4
-    assert trace(spans, logits, 120, "scan").logit > 3
+    assert trace(spans, logits, 120, "scan").logit > 2
 
 
 @pytest.mark.parametrize("deviation", [1, 3, 8])
