@@ -13,7 +13,7 @@ demo: setup
 	$(BIN)/liptell predict data/demo/speaker00
 
 test: setup
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: setup
 	$(BIN)/ruff check

@@ -1,7 +1,12 @@
 import os
+import shutil
 
 import pytest
+import torch
+from commands import call
+from filelock import FileLock
 from samples import SHARED, write_video
+from workspaces import new_workspace
 
 # A developer's own servers and token must never be touched by a test.
 for name in list(os.environ):
@@ -10,6 +15,30 @@ for name in list(os.environ):
     ):
         del os.environ[name]
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+# Test files run side by side, and threads that share a core are slower than one.
+os.environ["OMP_NUM_THREADS"] = "1"
+torch.set_num_threads(1)
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.name != "test_pipeline.py")  # the longest starts first
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory, worker_id):
+    """A workspace with a champion, made once for all of the test processes."""
+    base = tmp_path_factory.getbasetemp()
+    root = (base if worker_id == "master" else base.parent) / "a workspace"
+    with FileLock(root.with_suffix(".lock")):
+        if not root.exists():
+            done = call("liptell", "run", cwd=new_workspace(root))
+            assert "Version 1 is the champion." in done.stdout
+    return root
+
+
+@pytest.fixture
+def copy(trained, tmp_path):
+    return shutil.copytree(trained, tmp_path / "copy", ignore=shutil.ignore_patterns(".liptell"))
 
 
 @pytest.fixture(scope="session")
