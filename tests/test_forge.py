@@ -90,7 +90,7 @@ def test_forging_as_augmentation_gives_clips_that_can_be_trained_on(clip):
     assert (real.fake, label.video, len(label.segments)) == (False, True, 1)
     for made in (twin, fake):
         assert made.frames[MOUTH].decode([0, 28]).shape == (2, 48, 48, 3)
-        assert made.findings.spans == [pytest.approx((0, 2.34), abs=0.02)]
+        assert made.findings.spans == [pytest.approx((0, 2.74), abs=0.02)]
 
 
 def test_added_videos_change_few_jobs_and_a_small_split_gets_some():
@@ -127,9 +127,10 @@ def test_forged_files_keep_their_split_and_cannot_be_told_by_their_container(tmp
     )
     made = forge_videos(table, tmp_path / "out", settings, seed=0)
     assert [label.fake for label in labels(made)] == [False, True, True] * 4
-    for column in ("original", "donor"):
-        assert list(made[column].map(table.set_index("path")["split"])) == list(made["split"])
-    assert (made["donor"] != made["original"]).sum() == 4
+    assert list(made["original"].map(table.set_index("path")["split"])) == list(made["split"])
+    dubs = made[made["donor"] != ""]
+    assert list(dubs["donor"].map(table.set_index("speaker")["split"])) == list(dubs["split"])
+    assert list(dubs["method"]) == ["dub"] * 4
     assert len({container_facts(tmp_path / "out" / name) for name in made["path"]}) == 1
     again = forge_videos(table, tmp_path / "again", settings, seed=0)
     for name in again["path"]:

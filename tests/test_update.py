@@ -101,7 +101,7 @@ def test_the_stages_redo_a_changed_video_and_no_other(tmp_path, monkeypatch):
 
     def run(splits):
         table = pd.DataFrame(splits.items(), columns=["path", "split"])
-        table = table.assign(label="real", speaker=table["path"], source="")
+        table = table.assign(label="real", speaker=table["path"], source="", _use="all")
         table.to_parquet(layout.VALIDATED)
         table.to_parquet(layout.SPLITS)
         preprocess.run(params)
