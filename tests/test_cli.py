@@ -126,4 +126,7 @@ def test_the_wheel_carries_what_init_copies(tmp_path):
     (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
     names = set(zipfile.ZipFile(wheel).namelist())
     assert {f"liptell/workspace/template/{name}" for name in TEMPLATE_FILES} <= names
-    assert {"liptell/workspace/presets/small.yaml", "liptell/evaluation/templates/report.html"} <= names
+    assert {
+        "liptell/workspace/presets/small.yaml",
+        "liptell/evaluation/templates/report.html",
+    } <= names

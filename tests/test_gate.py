@@ -43,7 +43,7 @@ def test_a_sound_model_passes():
         (verdicts([0.05] * 40, [0.95] * 40, 30), "inconclusive share is 0.273"),
         (verdicts([0.45] * 40, [0.55] * 40), "calibration error is 0.450"),
         (
-            verdicts([0.05] * 40, [0.95] * 90 + [0.3] * 10).assign(method=[""] * 130 + ["x"] * 10),
+            verdicts([0.05] * 40, [0.95] * 90 + [0.3] * 30).assign(method=[""] * 130 + ["x"] * 30),
             "method 'x': recall is 0.000",
         ),
         (  # one real video of its own does not excuse a source

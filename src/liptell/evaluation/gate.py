@@ -16,6 +16,8 @@ from liptell.metrics.summary import Figures, figures
 
 UNBEATABLE = 0.98
 """File facts with this AUC leave no real and fake videos that are alike enough to compare."""
+MIN_EXPECTED_HITS = 3
+"""In a slice too thin to expect this many at the floor of recall, catching none could be luck."""
 
 
 def decide(trial: pd.DataFrame, gate: GateSettings, settings: CalibrationSettings) -> Decision:
@@ -119,7 +121,8 @@ def _slices(found: Slices, all_reals: int, limits: SliceLimits) -> Iterator[Chec
             has_reals = limits.min_videos <= result.real < all_reals
             if result.fake >= limits.min_videos:
                 yield at_least("slices", f"{name}: AUC", result.auc, limits.min_auc)
-                yield at_least("slices", f"{name}: recall", result.recall, limits.min_recall)
+                if result.fake * limits.min_recall >= MIN_EXPECTED_HITS:
+                    yield at_least("slices", f"{name}: recall", result.recall, limits.min_recall)
             elif result.fake or not has_reals:
                 yield not_judged("slices", f"{name} has only {result.fake} fake videos")
             if has_reals:
