@@ -122,6 +122,12 @@ def test_calibration_error_does_not_depend_on_the_sets_share_of_fakes():
     assert errors[0]["calibration_error"] < 0.02 < 0.15 < errors[1]["calibration_error"]
 
 
+def test_no_false_alarm_among_a_few_speakers_is_not_certainty():
+    result = figures(verdicts([0.1] * 25, [0.9] * 25), SETTINGS)
+    assert result.intervals["false_alarm_rate"] == pytest.approx((0, 0.3085), abs=1e-3)
+    assert result.intervals["recall"] == pytest.approx((0.6915, 1), abs=1e-3)
+
+
 def test_one_class_alone_gives_what_it_can():
     result = figures(verdicts([0.1, 0.7], []), SETTINGS)
     assert (result.false_alarm_rate, result.accuracy) == (0.5, 0.5)

@@ -39,3 +39,9 @@ def resampled(
 def interval(draws: Draws, confidence: float = 0.95) -> Interval:
     low, high = np.nanquantile(draws, [(1 - confidence) / 2, (1 + confidence) / 2])
     return float(low), float(high)
+
+
+def all_or_none(every: bool, count: int) -> Interval:
+    """The exact interval of a share that is 1 or 0 in `count` tries. Resampling sees no doubt."""
+    bound = float(0.025 ** (1 / count))
+    return (bound, 1.0) if every else (0.0, 1 - bound)

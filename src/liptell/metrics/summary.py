@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from liptell.core.schema import Record
 from liptell.core.settings import CalibrationSettings
 from liptell.metrics.curves import Ranking, reliability
-from liptell.metrics.intervals import Interval, Weights, interval, resampled
+from liptell.metrics.intervals import Interval, Weights, all_or_none, interval, resampled
 
 
 class Figures(Record):
@@ -69,12 +69,18 @@ class Measure:
 def figures(verdicts: pd.DataFrame, settings: CalibrationSettings) -> Figures:
     draws = resampled(Measure(verdicts, settings), verdicts["speaker"])
     known = {name: values for name, values in draws.items() if np.isfinite(values[0])}
-    fakes = int((verdicts["label"] == "fake").sum())
+    fake, speakers = verdicts["label"] == "fake", verdicts["speaker"]
+    intervals = {name: interval(values) for name, values in known.items()}
+    for name, among in {"recall": speakers[fake], "false_alarm_rate": speakers[~fake]}.items():
+        if name in known and known[name][0] in (0, 1):
+            count = among.nunique() if speakers.nunique() > 1 else len(among)
+            intervals[name] = all_or_none(bool(known[name][0]), count)
+    fakes = int(fake.sum())
     return Figures(
         real=len(verdicts) - fakes,
         fake=fakes,
         **dict.fromkeys(draws) | {name: values[0] for name, values in known.items()},
-        intervals={name: interval(values) for name, values in known.items()},
+        intervals=intervals,
     )
 
 
