@@ -15,13 +15,14 @@ from liptell.core.files import digest
 from liptell.core.progress import console
 from liptell.core.settings import Params
 from liptell.datasets.manifest import USE
+from liptell.datasets.splits import HELD_OUT
 from liptell.forge.jobs import Job, plan_jobs
 from liptell.forge.videos import ORIGINALS, Rows, forged_table, run_jobs
 from liptell.media.pool import ReaderPool
 from liptell.stages.configuration import clip_spec, family_configs
 from liptell.stages.reading import contents, update_clips
 
-FORGED_FROM = ("train", "val", "gate", "test")
+FORGED_FROM = ("train", *HELD_OUT)
 HOME = layout.FORGED_TABLE.parent
 VIDEOS, RECORDS = HOME / "videos", HOME / "jobs"
 

@@ -15,6 +15,6 @@ from liptell.validation.manifest import check_manifest
 def run(params: Params) -> None:
     table = pd.read_parquet(layout.MANIFEST)
     findings = check_manifest(table, params.split, params.validation.min_class_share)
-    write_json(layout.REPORTS / "validation.json", [asdict(finding) for finding in findings])
+    write_json(layout.VALIDATION, [asdict(finding) for finding in findings])
     require_passed(findings)
     shutil.copyfile(layout.MANIFEST, layout.VALIDATED)
