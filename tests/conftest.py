@@ -6,6 +6,7 @@ import torch
 from commands import call
 from filelock import FileLock
 from samples import SHARED, write_video
+from servers import s3_server
 from workspaces import new_workspace
 
 # A developer's own servers and token must never be touched by a test.
@@ -39,6 +40,12 @@ def trained(tmp_path_factory, worker_id):
 @pytest.fixture
 def copy(trained, tmp_path):
     return shutil.copytree(trained, tmp_path / "copy", ignore=shutil.ignore_patterns(".liptell"))
+
+
+@pytest.fixture
+def s3(tmp_path, monkeypatch):
+    with s3_server(tmp_path, monkeypatch) as files:
+        yield files
 
 
 @pytest.fixture(scope="session")

@@ -2,16 +2,11 @@ import json
 import os
 import resource
 import shutil
-import socket
-import subprocess
-import time
-from contextlib import suppress
 
 import pandas as pd
 import pytest
 from commands import call
 from dvc.repo import Repo
-from s3fs import S3FileSystem
 
 from liptell.cli.data import add, show
 from liptell.core import layout
@@ -134,59 +129,6 @@ def test_params_as_people_save_it_gains_the_set_and_nothing_else(workspace, vide
     after = read_params()
     assert list(after.datasets) == ["set"]
     assert after.model_copy(update={"datasets": {}}) == before
-
-
-def free_ports(count):
-    sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
-    ports = [each.getsockname()[1] for each in sockets]
-    for each in sockets:
-        each.close()
-    return ports
-
-
-@pytest.fixture
-def s3(tmp_path, monkeypatch):
-    """A real S3 server on the loopback address, with the bucket `videos`."""
-    if not shutil.which("weed"):
-        pytest.skip("SeaweedFS's `weed` is not on PATH")
-    keys = {"accessKey": "dummy", "secretKey": "dummy"}
-    identity = {
-        "name": "test",
-        "credentials": [keys],
-        "actions": ["Admin", "Read", "Write", "List"],
-    }
-    (tmp_path / "s3.json").write_text(json.dumps({"identities": [identity]}))
-    names = [
-        f"{part}.port{kind}"
-        for part in ("s3", "master", "volume", "filer")
-        for kind in ("", ".grpc")
-    ]
-    ports = dict(zip(names, free_ports(len(names)), strict=True))
-    for name in [name for name in os.environ if name.startswith("AWS_")]:
-        monkeypatch.delenv(name)
-    for name, value in {
-        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{ports['s3.port']}",
-        "AWS_ACCESS_KEY_ID": "dummy",
-        "AWS_SECRET_ACCESS_KEY": "dummy",
-        "AWS_EC2_METADATA_DISABLED": "true",
-    }.items():
-        monkeypatch.setenv(name, value)
-    (tmp_path / "weed").mkdir()
-    flags = "-dir=weed -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false -s3"
-    flags += " -s3.port.iceberg=0 -s3.config=s3.json -master.volumeSizeLimitMB=8 -volume.max=60"
-    command = ["weed", "server", *flags.split(), *(f"-{k}={v}" for k, v in ports.items())]
-    with subprocess.Popen(command, cwd=tmp_path) as server:
-        try:
-            for _ in range(600):
-                assert server.poll() is None
-                with suppress(OSError), socket.create_connection(("127.0.0.1", ports["s3.port"])):
-                    break
-                time.sleep(0.1)
-            files = S3FileSystem(skip_instance_cache=True)
-            files.mkdir("videos")
-            yield files
-        finally:
-            server.kill()
 
 
 @pytest.mark.pipeline

@@ -55,3 +55,8 @@ def workspace_root() -> Path:
     raise LiptellError(
         "This folder is not in a liptell workspace. Make one with `liptell init DIR`."
     )
+
+
+def state_folder() -> Path:
+    """For a service's jobs and log: the workspace's, or outside one the user's."""
+    return (find_workspace() or Path.home()) / STATE

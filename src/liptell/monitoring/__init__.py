@@ -1,0 +1,1 @@
+"""What the service records, and drift in it."""
