@@ -99,9 +99,7 @@ class PredictionLog:
 
     def _place(self, kind: str, id_: str) -> str:
         if not re.fullmatch(ID_PATTERN, id_):
-            raise LiptellError(
-                f"{id_!r} is not a prediction's id, which has 32 hexadecimal digits."
-            )
+            raise LiptellError(f"{id_!r} is not a prediction's id: 32 hexadecimal digits.")
         suffix = "" if kind == VIDEOS else ".json"
         return f"{self.address}/{kind}/{time_of(id_):{HOUR}}/{id_}{suffix}"
 
