@@ -5,6 +5,10 @@ class LiptellError(Exception):
     """Something is wrong with the input or the set-up; the message says what."""
 
 
+class TransientError(LiptellError):
+    """A fault that may pass, such as a server that does not answer. Unattended runs try again."""
+
+
 class MediaError(LiptellError):
     """A file could not be read as a video. `code` is stable and meant for programs."""
 

@@ -6,6 +6,9 @@ from liptell.core.errors import LiptellError
 
 PARAMS = Path("params.yaml")
 DATA = Path("data")
+INTAKE = DATA / "intake"
+"""The data set that the flow fills. It is in the pipeline without being listed in params.yaml."""
+INTAKE_MANIFEST = DATA / "intake.csv"
 
 ARTIFACTS = Path("artifacts")
 PLAN = ARTIFACTS / "plan"
@@ -41,6 +44,10 @@ GATE = REPORTS / "gate.json"
 
 STATE = Path(".liptell")
 """What is neither in git nor in DVC: the embedded registry, Prefect's records, checkpoints."""
+REFUSAL = STATE / "refusal.txt"
+"""Why the last stage refused its input. DVC does not pass on how a stage ended."""
+RESTORED_CODE = STATE / "code"
+"""In a restored workspace: liptell as it was, which the stages then run."""
 
 
 def find_workspace() -> Path | None:
