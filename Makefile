@@ -2,8 +2,11 @@
 PYTHON ?= python3
 UV := $(or $(shell command -v uv),.uv/bin/uv)
 BIN := .venv/bin
+# What a Bento installs.
+PINS := src/liptell/serving/requirements.txt
+EXPORT := $(UV) export --locked --extra serve --no-dev --no-emit-project --no-hashes --no-header --no-annotate
 
-.PHONY: setup demo test test-slow lint
+.PHONY: setup demo test test-slow lint requirements
 
 setup: $(UV)
 	$(UV) sync --locked --all-extras
@@ -23,6 +26,10 @@ lint: setup
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(EXPORT) | diff - $(PINS)
+
+requirements: $(UV)
+	$(EXPORT) > $(PINS)
 
 .uv/bin/uv:
 	$(PYTHON) -m venv .uv

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
+import psutil
 
 BIN = Path(sys.executable).parent
 
@@ -17,13 +18,13 @@ def environment(**extra):
     return os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"} | extra
 
 
-def call(*command, cwd=None, status=0, **extra):
+def call(*command, cwd=None, status=0, tracebacks=False, **extra):
     """Run a command, check its exit status, and check that it showed no traceback."""
     done = subprocess.run(
         list(map(str, command)), cwd=cwd, env=environment(**extra), capture_output=True, text=True
     )
     assert done.returncode == status, done.stdout + done.stderr
-    assert "Traceback" not in done.stderr, done.stderr
+    assert tracebacks or "Traceback" not in done.stderr, done.stderr
     return done
 
 
@@ -47,7 +48,22 @@ def serving(*arguments, cwd, **extra):
                     if client.get("/readyz").is_success:
                         break
                 time.sleep(0.2)
+            client.process = psutil.Process(server.pid)
             yield client
     finally:
         server.terminate()
         server.wait(60)
+
+
+def until(condition, seconds=60):
+    """The first true value of `condition`."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return value
+
+
+def metric(client, name):
+    samples = dict(line.rsplit(" ", 1) for line in client.get("/metrics").text.splitlines())
+    return float(samples.get(name, 0))

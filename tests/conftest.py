@@ -5,6 +5,7 @@ import pytest
 import torch
 from commands import call
 from filelock import FileLock
+from playwright.sync_api import expect, sync_playwright
 from samples import SHARED, write_video
 from servers import s3_server
 from workspaces import new_workspace
@@ -46,6 +47,28 @@ def copy(trained, tmp_path):
 def s3(tmp_path, monkeypatch):
     with s3_server(tmp_path, monkeypatch) as files:
         yield files
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _bentos_stay_out_of_the_home_folder(tmp_path_factory):
+    os.environ["BENTOML_HOME"] = str(tmp_path_factory.mktemp("bentoml"))
+
+
+@pytest.fixture
+def page():
+    """A page in headless Chromium, which must raise no error and ask no other host."""
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("`chromium` is not on PATH")
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright:
+        only_here = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        page = playwright.chromium.launch(executable_path=chromium, args=[only_here]).new_page()
+        faults, asked = [], []
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("request", lambda request: asked.append(request.url))
+        yield page
+    assert not faults
+    assert all(url.startswith(("http://127.0.0.1:", "blob:", "file:", "data:")) for url in asked)
 
 
 @pytest.fixture(scope="session")

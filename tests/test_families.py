@@ -1,5 +1,7 @@
 """What must hold of every family."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +12,7 @@ from samples import noise_clip, preset, probe_config, tiny_config
 from liptell.clips.label import Label
 from liptell.family.lookup import family_class, family_config, family_names
 from liptell.inference.ensemble import build_network, examine
+from liptell.nn.batching import Batcher
 from liptell.training.batches import Batches, Examples
 from liptell.training.loop import take_step
 
@@ -82,6 +85,22 @@ def test_the_embedding_has_one_length_whichever_streams_were_examined(subject):
     whole, other = examine(network, clip), examine(network, noise_clip(config.input.view, 1))
     assert not np.allclose(whole.embedding, other.embedding)
     assert (examine(network, mute) or other).embedding.shape == whole.embedding.shape
+
+
+def test_sharing_batches_changes_no_score(subject):
+    _, config, network, *_ = subject
+    clips = [noise_clip(config.input.view, seed, 1.2) for seed in range(6)]
+    sizes = []
+    batcher = Batcher(lambda calls: (sizes.append(calls), time.sleep(0.1)))  # so that they gather
+
+    def shared(clip):
+        with batcher.sharing():
+            return examine(network, clip).logit
+
+    with ThreadPoolExecutor(len(clips)) as threads:
+        together = list(threads.map(shared, clips))
+    assert max(sizes) > 1
+    assert together == pytest.approx([examine(network, clip).logit for clip in clips], abs=2e-3)
 
 
 def test_nothing_to_examine_gives_no_evidence(subject):

@@ -148,7 +148,7 @@ def test_only_what_a_parameter_affects_is_repeated(copy):
             {"A steady track": "One steady track", "SAME_FACE =": "# Why\nSAME_FACE  ="},
             set(),
         ),
-        ("serving/app.py", {"2 * 2**30": "2**30"}, set()),
+        ("serving/settings.py", {"2 * 2**30": "2**30"}, set()),
         (
             "detectors/avff/model.py",
             {"8192": "4096"},

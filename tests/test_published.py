@@ -223,4 +223,4 @@ def test_the_probes_encoders_match_transformers(tmp_path):
         close(ours.flatten(1, 2), theirs[:, 1:])
     scaled = (audio - audio.mean()) / audio.std(correction=0)
     hidden = references["speech"].wav2vec2(scaled[None], output_hidden_states=True).hidden_states
-    close(probe.speech.layers(audio)[1].T, hidden[0][0])
+    close(probe.speech.layers(audio[None])[1][0].T, hidden[0][0])

@@ -1,9 +1,9 @@
 """The registry's rules, on MLflow's real SQLite store."""
 
-import json
 import shutil
 
 import pytest
+from registries import register
 from samples import write_model
 
 import liptell
@@ -26,22 +26,6 @@ def empty_store(tmp_path_factory):
 def root(empty_store, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(empty_store, tmp_path / "w"))
     return tmp_path / "w"
-
-
-def register(root, cut, reasons=(), split_by="speaker", demo=False):
-    for folder in (root / "artifacts", root / "reports"):
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir()
-    write_model(root / "artifacts" / "model", cut, demo=demo)
-    (root / "reports/evaluation.json").write_text(
-        json.dumps({"split_by": split_by, "overall": {"auc": 1}})
-    )
-    (root / "reports/gate.json").write_text("{}")
-    (root / "dvc.lock").write_text("stages: {preprocess: {deps: [{path: data, md5: abc.dir}]}}")
-    (root / "reports/model-card.html").write_text(str(reasons))
-    champion = Registry().champion()
-    candidate = Registry().register(root, list(reasons), champion and champion.version)
-    return candidate.version, Registry().offer(candidate)
 
 
 def champion():

@@ -1,21 +1,35 @@
-"""The BentoML service. `liptell serve` runs it; `LIPTELL_MODEL` names the model."""
+"""The BentoML service. `liptell serve` runs it, and `liptell build` packs it with a model."""
 
-import os
+from pathlib import Path
 
 import bentoml
+import click
 
-import liptell
-from liptell.serving.app import Scorer, create_app
+from liptell.core.errors import LiptellError
+from liptell.registry.load import follow, load
+from liptell.serving.access import check_start
+from liptell.serving.app import create_app
+from liptell.serving.settings import packed_settings, read_settings
 
-app = create_app(lambda: bentoml.get_current_service().scorer)
+settings = read_settings(**packed_settings(Path(__file__).parent))
 
 
-@bentoml.service(name="liptell", traffic={"timeout": 3600}, http={"host": "127.0.0.1"})
-@bentoml.asgi_app(app)
+@bentoml.service(
+    name="liptell",
+    http={"host": "127.0.0.1"},
+    resources={"gpu": 1} if settings.gpu else {},
+    # The app has its own: BentoML's timeout leaves the work running, and its metrics are labelled
+    # by path, so they would grow with every job.
+    traffic={"timeout": 24 * 3600},
+    metrics={"enabled": False},
+)
+@bentoml.asgi_app(create_app(settings, follow, load))
 class Service:
-    def __init__(self) -> None:
-        self.scorer = Scorer(liptell.load(os.environ.get("LIPTELL_MODEL", "champion")))
-
-    @bentoml.on_shutdown  # type: ignore[untyped-decorator]
-    def stop(self) -> None:
-        self.scorer.close()
+    @bentoml.on_deployment  # type: ignore[untyped-decorator]
+    def check() -> None:  # type: ignore[misc]
+        """Before the address is bound. A worker that fails later is only started again."""
+        command = click.get_current_context(silent=True)
+        try:
+            check_start(settings, (command and command.params.get("host")) or "127.0.0.1")
+        except LiptellError as error:
+            raise SystemExit(f"Error: {error}") from None

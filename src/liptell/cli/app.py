@@ -4,11 +4,18 @@ import sys
 
 import typer
 
-from liptell.cli import data, experiments, forge, models, pipeline, scoring
+from liptell.cli import data, experiments, forge, log, models, pipeline, scoring, serve
 from liptell.core.errors import LiptellError
 
 EXTRAS = {
-    "serve": ("bentoml", "starlette"),
+    "serve": (
+        "bentoml",
+        "botocore",
+        "fastapi",
+        "prometheus_client",
+        "pydantic_settings",
+        "starlette",
+    ),
     "pipeline": ("dvc", "great_expectations", "mlflow", "pandas", "prefect", "scipy", "sklearn"),
 }
 
@@ -22,9 +29,11 @@ app = typer.Typer(
 app.add_typer(pipeline.app)
 app.add_typer(experiments.app)
 app.add_typer(scoring.app)
+app.add_typer(serve.app)
 app.add_typer(forge.app)
 app.add_typer(data.app, name="data")
 app.add_typer(models.app, name="models")
+app.add_typer(log.app, name="log")
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """Results, laid out for a terminal."""
 
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,18 +9,24 @@ from rich.table import Table
 from rich.text import Text
 
 from liptell.clips.clip import REASONS, Findings, seconds
+from liptell.family.evidence import Modality
+from liptell.inference.timeline import Timeline
 from liptell.inference.verdict import Failure, Segment, Verdict
 
 if TYPE_CHECKING:
+    from liptell.monitoring.comparison import Comparison
+    from liptell.monitoring.records import Feedback, Prediction
     from liptell.registry.versions import Version
     from liptell.stages.crossval import Results
 
 COLOURS = {"real": "green", "fake": "red", "inconclusive": "yellow", "error": "magenta"}
+STREAMS: dict[Modality, str] = {"video": "face", "audio": "voice", "both": "together"}
+BARS, BARS_A_LINE = "▁▂▃▄▅▆▇█", 50
 
 console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
-def show_answer(answer: Verdict | Failure) -> None:
+def show_answer(answer: Verdict | Failure, timeline: Timeline | None) -> None:
     if isinstance(answer, Failure):
         label, score, notes = "error", "", [answer.error.message]
     else:
@@ -30,8 +37,28 @@ def show_answer(answer: Verdict | Failure) -> None:
         notes += answer.warnings
     name = answer.path if answer.path.isprintable() else repr(answer.path)
     console.print(Text.assemble((f"{label:12}", f"bold {COLOURS[label]}"), f" {score:5}  {name}"))
+    if timeline and isinstance(answer, Verdict):
+        for stream, name in STREAMS.items():
+            if stream in timeline.scores:
+                console.print(f"{'':20}{name:9}", _bars(timeline, stream, answer.segments), sep="")
     for note in notes:
         console.print(f"{'':20}{note}", style="dim")
+
+
+def _bars(timeline: Timeline, stream: Modality, segments: list[Segment]) -> Text:
+    """Taller is more suspicious, red was judged fake, and a dot was not examined."""
+    scores, bars = timeline.scores[stream], Text()
+    stride = math.ceil(len(scores) / BARS_A_LINE)
+    for first in range(0, len(scores), stride):
+        start, end = first * timeline.step, (first + stride) * timeline.step
+        flagged = any(
+            each.start < end and start < each.end and each.modality in (stream, "both")
+            for each in segments
+        )
+        seen = [score for score in scores[first : first + stride] if score is not None]
+        bar = BARS[round(max(seen) * (len(BARS) - 1))] if seen else "·"
+        bars.append(bar, COLOURS["fake"] if flagged else "dim")
+    return bars
 
 
 def show_figures(evaluation: dict[str, Any]) -> None:
@@ -96,6 +123,35 @@ def show_estimates(results: "Results") -> None:
                 area = f"{each.auc:.3f} ({low:.3f}-{high:.3f})"
                 table.add_row(model if name == "overall" else "", name, area, *map(_number, rest))
     console.print(table)
+
+
+def show_predictions(predictions: list["Prediction"], truths: dict[str, "Feedback"]) -> None:
+    for each in predictions:
+        line = f"{each.id}  {each.at:%Y-%m-%d %H:%M}  {each.label:12} {_number(each.score):5}"
+        if truth := truths.get(each.id):
+            line += f"  feedback: {truth.label}" + (", approved" if truth.approved else "")
+        console.print(line)
+    if not predictions:
+        console.print("There are none.")
+
+
+def show_comparison(comparison: "Comparison") -> None:
+    labels, known = ("real", "fake", "inconclusive"), comparison.with_feedback
+    table = Table("", "model", *labels, "false alarms", "missed fakes", box=None)
+    for name, side in (("served", comparison.served), ("shadow", comparison.challenger)):
+        table.add_row(
+            name,
+            f"{side.model.family} {side.model.version or ''}",
+            *(str(side.labels.get(label, 0)) for label in labels),
+            f"{side.false_alarms} of {known.get('real', 0)}",
+            f"{side.missed_fakes} of {known.get('fake', 0)}",
+        )
+    console.print(table)
+    console.print(
+        f"They disagree on {len(comparison.disagreements)} of {comparison.videos} videos, and "
+        f"their scores differ by {_number(comparison.score_difference)} on average. "
+        "Errors are counted where there is feedback."
+    )
 
 
 def _segment(segment: Segment) -> str:

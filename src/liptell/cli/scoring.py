@@ -1,8 +1,6 @@
-"""Using a model: on files, on a labelled set, or behind HTTP."""
+"""Using a model: on files, or on a labelled set."""
 
 import json
-import os
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -23,21 +21,31 @@ def predict(
         list[Path], typer.Argument(metavar="PATH...", help="Videos, or folders of them.")
     ],
     model: Model = "champion",
+    html: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write a page to review them in.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Judge videos. Exits with 1 if any could not be read."""
     from liptell.cli.display import show_answer
     from liptell.core.progress import track
     from liptell.media.find import find_videos
+    from liptell.serving.review import write_review
 
+    if html and html.suffix.lower() not in (".html", ".htm"):  # as in `--html *.mp4`
+        raise LiptellError(f"--html needs the name of a page to write, and {html} is not one.")
     files = find_videos(paths)
-    failed = False
-    for answer in track(liptell.load(model).predict_all(files), "Scoring", len(files)):
-        failed |= isinstance(answer, liptell.Failure)
+    failed, reviewed = False, []
+    for each in track(liptell.load(model).assess_all(files), "Scoring", len(files)):
+        failed |= isinstance(each.answer, liptell.Failure)
         if as_json:
-            print(answer.model_dump_json(), flush=True)
+            print(each.answer.model_dump_json(), flush=True)
         else:
-            show_answer(answer)
+            show_answer(each.answer, each.timeline)
+        if html:
+            reviewed.append(each)
+    if html:
+        write_review(html, files, reviewed)
     raise typer.Exit(int(failed))
 
 
@@ -127,28 +135,3 @@ def inspect(
     except liptell.MediaError as error:
         raise LiptellError(f"{video}: {error}") from None
     show_findings(clip.findings, write_preview(clip, spec.views[0], out))
-
-
-@app.command()
-def serve(
-    model: Model = "champion",
-    host: Annotated[
-        str, typer.Option(help="Any but loopback needs LIPTELL_API_TOKEN.")
-    ] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=1, max=65535)] = 3000,
-) -> None:
-    """Serve a model with BentoML: POST /predict."""
-    from liptell.bundle import names_a_folder
-    from liptell.serving.access import TOKEN, is_loopback
-    from liptell.workspace.create import template_root
-
-    if not is_loopback(host) and not os.environ.get(TOKEN):
-        raise LiptellError(f"Set {TOKEN} before serving on {host}, which other machines can reach.")
-    import bentoml  # noqa: F401  (so that a missing extra is reported as one)
-
-    # BentoML restarts a worker that fails to load for ever, so find that out here.
-    version = liptell.load(model).info.version
-    os.environ["LIPTELL_MODEL"] = str(Path(model).resolve() if names_a_folder(model) else version)
-    service = (find_workspace() or template_root()) / "bentos" / "detector"
-    arguments = ["serve", "--working-dir", str(service), "--host", host, "--port", str(port)]
-    os.execv(sys.executable, [sys.executable, "-m", "bentoml", *arguments])

@@ -1,5 +1,6 @@
 """Where things are in a workspace, relative to its root. `dvc.yaml` names the same paths."""
 
+import os
 from pathlib import Path
 
 from liptell.core.errors import LiptellError
@@ -66,4 +67,4 @@ def workspace_root() -> Path:
 
 def state_folder() -> Path:
     """For a service's jobs and log: the workspace's, or outside one the user's."""
-    return (find_workspace() or Path.home()) / STATE
+    return Path(os.environ.get("LIPTELL_STATE") or (find_workspace() or Path.home()) / STATE)

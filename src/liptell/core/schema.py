@@ -14,6 +14,12 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
+class Published(Record):
+    """A record of the HTTP interface. Its fields' docstrings go into the OpenAPI document."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+
 @contextmanager
 def explained(source: object, *prefix: str) -> Iterator[None]:
     """Turn a validation failure into a user error that names `source` and each key at fault."""

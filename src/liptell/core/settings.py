@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, HttpUrl, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
@@ -140,6 +140,21 @@ class GateSettings(Record):
     champion: ChampionLimits
 
 
+class RolloutSettings(Record):
+    gpu: bool
+    export: str | None
+    command: Annotated[tuple[str, ...], Field(min_length=1)] | None
+    url: HttpUrl | None
+    command_seconds: PositiveFloat
+    health_seconds: PositiveFloat
+
+    @model_validator(mode="after")
+    def _can_be_checked(self) -> Self:
+        if self.command and not self.url:
+            raise ValueError("a `command` needs the `url` at which the service will answer")
+        return self
+
+
 class Params(Record):
     seed: NonNegativeInt
     generate: dict[Name, Generated]
@@ -152,6 +167,7 @@ class Params(Record):
     """Each family validates its own entry."""
     calibration: CalibrationSettings
     gate: GateSettings
+    rollout: RolloutSettings
 
 
 def read_params(path: Path = PARAMS) -> Params:

@@ -71,7 +71,7 @@ def seen_by(card: ModelCard, table: pd.DataFrame) -> pd.Series:
 
 
 def _row(assessment: Assessment) -> dict[str, Any]:
-    answer, embedding, facts = assessment
+    answer, embedding, facts, _ = assessment
     beside = {EMBEDDING: embedding, FACTS: facts.model_dump() if facts else None}
     if isinstance(answer, Failure):
         return beside | {"verdict": "inconclusive", "reason": answer.error.code, "proposals": []}

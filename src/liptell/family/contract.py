@@ -2,8 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -12,8 +11,12 @@ from torch import Tensor, nn
 
 from liptell.clips.clip import Clip
 from liptell.clips.label import Label
+from liptell.core.work import steps
 from liptell.family.config import Schedule
 from liptell.family.evidence import Evidence
+from liptell.nn.batching import Rowwise, batched
+
+T = TypeVar("T")
 
 Sampler = Callable[[Clip, Label, np.random.Generator], dict[str, NDArray[Any]]]
 """From a clip and its label, one training example. It may run in another process."""
@@ -40,20 +43,24 @@ class Network(nn.Module, ABC):
 
     def in_batches(
         self,
-        judge: Callable[[Tensor], tuple[Tensor, Tensor]],
-        items: Iterable[NDArray[Any]],
+        judge: Rowwise,
+        items: Sequence[T],
+        cut: Callable[[T], Sequence[NDArray[Any]]],
         size: int,
     ) -> tuple[list[float], NDArray[np.float32]]:
         """All of `judge`'s logits for `items`, and the mean of its (batch, width) features.
 
-        The items are read only `size` at a time. There must be some.
+        `cut` gives an item's row of each input, and only `size` are cut at a time. There must
+        be some items.
         """
-        logits, total, count, items = [], torch.zeros((), device=self.device), 0, iter(items)
-        while batch := list(islice(items, size)):
-            found, features = judge(torch.from_numpy(np.stack(batch)).to(self.device))
+        logits, total = [], torch.zeros((), device=self.device)
+        for first in steps(range(0, len(items), size)):
+            rows = zip(*map(cut, items[first : first + size]), strict=True)
+            inputs = (torch.from_numpy(np.stack(each)).to(self.device) for each in rows)
+            found, features = batched(judge, *inputs, rows=size)
             logits += found.flatten().tolist()
-            total, count = total + features.detach().float().sum(0), count + len(batch)
-        return logits, (total / count).cpu().numpy()
+            total = total + features.detach().float().sum(0)
+        return logits, (total / len(items)).cpu().numpy()
 
 
 class Phase(nn.Module, ABC):

@@ -17,6 +17,7 @@ from liptell.core.errors import LiptellError, MediaError
 from liptell.family.evidence import RATE, Evidence
 from liptell.inference.ensemble import Ensemble
 from liptell.inference.segments import find_segments
+from liptell.inference.timeline import Timeline
 from liptell.inference.verdict import Failure, ModelInfo, Verdict
 from liptell.media.pool import ReaderPool
 
@@ -31,6 +32,7 @@ class Assessment(NamedTuple):
     answer: Verdict | Failure
     embedding: NDArray[np.float32] | None
     facts: FileFacts | None
+    timeline: Timeline | None = None
 
 
 class Detector:
@@ -64,8 +66,11 @@ class Detector:
         if isinstance(outcome, MediaError):
             return Assessment(Failure.of(name, outcome), None, None)
         evidence, findings = self._ensemble.examine(outcome), outcome.findings
-        embedding = evidence.embedding if evidence else None
-        return Assessment(self._verdict(evidence, findings, name), embedding, findings.facts)
+        verdict = self._verdict(evidence, findings, name)
+        if not evidence:
+            return Assessment(verdict, None, findings.facts)
+        timeline = Timeline.of(evidence, self.card.calibration)
+        return Assessment(verdict, evidence.embedding, findings.facts, timeline)
 
     def judge(self, clip: Clip, name: str) -> Verdict:
         return self._verdict(self._ensemble.examine(clip), clip.findings, name)

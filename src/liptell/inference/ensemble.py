@@ -12,6 +12,7 @@ from torch import Tensor
 from liptell.bundle import Member
 from liptell.clips.clip import Clip
 from liptell.core.errors import LiptellError
+from liptell.core.work import steps
 from liptell.family.config import FamilyConfig
 from liptell.family.contract import Network
 from liptell.family.evidence import Evidence, Modality, Trace
@@ -53,7 +54,7 @@ class Ensemble:
             self._networks.append(build_network(member.family, config, own))
 
     def examine(self, clip: Clip) -> Evidence | None:
-        return fuse([examine(network, clip) for network in self._networks], self._members)
+        return fuse([examine(network, clip) for network in steps(self._networks)], self._members)
 
 
 def _compact(embedding: NDArray[np.float32]) -> NDArray[np.float32]:

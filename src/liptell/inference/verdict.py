@@ -4,31 +4,31 @@ from typing import Literal, Self
 
 from liptell.clips.clip import Reason
 from liptell.core.errors import MediaError
-from liptell.core.schema import Record
+from liptell.core.schema import Published
 
 
-class Segment(Record):
+class Segment(Published):
     start: float
     end: float
     score: float
     modality: Literal["video", "audio", "both"]
 
 
-class ModelInfo(Record):
+class ModelInfo(Published):
     family: str
     version: int | None
     demo: bool
 
 
-class Verdict(Record):
+class Verdict(Published):
     path: str
     label: Literal["real", "fake", "inconclusive"]
     score: float | None
-    """The calibrated probability of fake; None if inconclusive."""
+    """The calibrated probability of fake; null if inconclusive."""
     threshold: float
     video_score: float | None
     audio_score: float | None
-    """On the scale of `score`. None if the model has one joint output, or could not examine it."""
+    """On the scale of `score`. Null if the model has one joint output, or could not examine it."""
     segments: list[Segment]
     duration: float
     analysed: float
@@ -38,12 +38,12 @@ class Verdict(Record):
     model: ModelInfo
 
 
-class Problem(Record):
+class Problem(Published):
     code: str
     message: str
 
 
-class Failure(Record):
+class Failure(Published):
     """In place of a verdict, for a file that could not be read."""
 
     path: str

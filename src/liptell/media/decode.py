@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from liptell.clips.clip import Span
 from liptell.core.errors import MediaError
+from liptell.core.work import report
 from liptell.media import watchdog
 from liptell.media.container import (
     MAX_SECONDS,
@@ -71,9 +72,11 @@ class Recording:
 
     def pictures(self) -> Iterator[tuple[Span, Picture]]:
         """Each picture with the time for which it is on screen, in seconds from the first."""
+        stated = (self._container.duration or math.inf) / av.time_base  # good enough for progress
         aspect = float(getattr(self._video, "sample_aspect_ratio", None) or 1)
         held: tuple[float, Picture] | None = None
         for time, frame in progressive(self._video_frames()):
+            report(time / stated)
             if held:
                 yield (held[0], time), held[1]
             held = time, Picture(frame, aspect, self._orientation)

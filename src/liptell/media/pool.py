@@ -3,13 +3,13 @@
 Only the workers import torch, which takes seconds.
 """
 
+import threading
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from queue import LifoQueue
 from typing import Self, TypeVar
 
 from liptell.clips.clip import Clip
@@ -29,14 +29,13 @@ class ReaderPool:
 
     def __init__(self, files: int | None = None) -> None:
         """A worker a core, but no more workers than `files`: fewer then share the cores."""
-        self._size = min(cores(), files or cores())
-        if self._size > MAX_GPU_WORKERS and _has_gpu():
-            self._size = MAX_GPU_WORKERS
-        workers = [Worker(cores() // self._size) for _ in range(self._size)]
-        self._idle = LifoQueue[Worker]()  # so that one that has started is preferred
-        for worker in workers:
-            self._idle.put(worker)
-        self._threads = ThreadPoolExecutor(self._size)
+        self.size = min(cores(), files or cores())
+        if self.size > MAX_GPU_WORKERS and _has_gpu():
+            self.size = MAX_GPU_WORKERS
+        workers = [Worker() for _ in range(self.size)]
+        self._idle, self._vacancies = list(workers), threading.Semaphore(self.size)
+        self._lock = threading.Lock()
+        self._threads = ThreadPoolExecutor(self.size)
         self.close = weakref.finalize(self, _close, self._threads, workers)
 
     def __enter__(self) -> Self:
@@ -45,27 +44,38 @@ class ReaderPool:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def read(self, path: Path, spec: ClipSpec) -> Clip | MediaError:
-        return self.run(partial(_read, path.absolute(), spec))
+    def read(self, path: Path, spec: ClipSpec, threads: int | None = None) -> Clip | MediaError:
+        return self.run(partial(_read, path.absolute(), spec), threads)
 
     def read_all(self, paths: Iterable[Path], spec: ClipSpec) -> Iterator[Clip | MediaError]:
         return self.run_all(partial(_read, path.absolute(), spec) for path in paths)
 
-    def run(self, job: Callable[[], T]) -> T | MediaError:
-        worker = self._idle.get()
-        try:
-            return worker.run(job)
-        except MediaError as error:
-            return error
-        finally:
-            self._idle.put(worker)
+    def run(self, job: Callable[[], T], threads: int | None = None) -> T | MediaError:
+        """By default the job has a worker's share of the cores."""
+        with self._vacancies:
+            with self._lock:
+                self._idle.sort(key=lambda worker: worker.ready)
+                worker = self._idle.pop()
+            try:
+                return worker.run(job, threads or cores() // self.size)
+            except MediaError as error:
+                return error
+            finally:
+                with self._lock:
+                    self._idle.append(worker)
+
+    def replace_dead(self) -> None:
+        """Start their processes now, so that no job has to wait for that."""
+        with self._lock:
+            for worker in self._idle:
+                worker.replace_if_dead()
 
     def run_all(self, jobs: Iterable[Callable[[], T]]) -> Iterator[T | MediaError]:
         """The outcomes in order, keeping only a little ahead of the consumer."""
         ahead: deque[Future[T | MediaError]] = deque()
         for job in jobs:
             ahead.append(self._threads.submit(self.run, job))
-            if len(ahead) > 4 * self._size:
+            if len(ahead) > 4 * self.size:
                 yield ahead.popleft().result()
         while ahead:
             yield ahead.popleft().result()

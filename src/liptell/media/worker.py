@@ -13,9 +13,11 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import TypeVar, cast
 
 from liptell.core.errors import LiptellError, MediaError
+from liptell.core.work import Progress, Work, interrupted_by, report
 from liptell.media import watchdog
 
 T = TypeVar("T")
@@ -27,18 +29,19 @@ STALL_SECONDS = 60
 class Worker:
     """The parent's end. The process starts with the first job."""
 
-    def __init__(self, threads: int) -> None:
-        self._threads = threads
+    def __init__(self) -> None:
         self._running: tuple[subprocess.Popen[bytes], socket.socket] | None = None
-        self._closed = False
+        self._tried = self._closed = False
         self._lock = threading.Lock()
 
-    def run(self, job: Callable[[], T]) -> T:
+    def run(self, job: Callable[[], T], threads: int) -> T:
         """What `job` returns or raises. It must be importable, so not defined in a script."""
         process, channel = self._start()
         try:
-            _send(channel, job)
-            outcome = _receive(channel)
+            with interrupted_by(process.kill), channel.makefile("rb") as messages:
+                _send(channel, (job, threads))
+                while isinstance(outcome := pickle.load(messages), Progress):
+                    report(outcome.share)
         except (ConnectionError, EOFError, pickle.UnpicklingError):
             if process.wait() == -signal.SIGALRM:
                 raise MediaError("timeout", "the decoder hung on this file") from None
@@ -46,9 +49,23 @@ class Worker:
         except BaseException:
             _end(process)  # or the next job would get this one's answer
             raise
+        self._tried = True
         if isinstance(outcome, Exception):
             raise outcome
         return cast("T", outcome)
+
+    @property
+    def ready(self) -> bool:
+        """Whether a job would not have to wait for a process to start."""
+        return self._tried and self._alive
+
+    @property
+    def _alive(self) -> bool:
+        return self._running is not None and self._running[0].poll() is None
+
+    def replace_if_dead(self) -> None:
+        if self._running and not self._closed:
+            self._start()
 
     def close(self) -> None:
         with self._lock:
@@ -59,12 +76,13 @@ class Worker:
         with self._lock:
             if self._closed:
                 raise ValueError("the pool is closed")
-            if not self._running or self._running[0].poll() is not None:
+            if not (self._running and self._alive):
                 self._stop()
+                self._tried = False
                 ours, theirs = socket.socketpair()
                 ours.setblocking(True)  # whatever timeout the caller has made the default
                 with theirs:
-                    arguments = theirs.fileno(), self._threads, STALL_SECONDS
+                    arguments = theirs.fileno(), STALL_SECONDS
                     process = subprocess.Popen(
                         [sys.executable, "-P", "-m", __name__, *map(str, arguments)],
                         stdin=subprocess.DEVNULL,
@@ -92,21 +110,18 @@ def _send(channel: socket.socket, value: object) -> None:
         pickler.dump(value)
 
 
-def _receive(channel: socket.socket) -> object:
-    with channel.makefile("rb") as stream:
-        return pickle.load(stream)
-
-
-def _serve(channel: socket.socket, threads: int, stall_seconds: float) -> None:
+def _serve(channel: socket.socket, stall_seconds: float) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle
     import torch  # here, so that the parent need not
 
-    torch.set_num_threads(threads)
     watchdog.arm(stall_seconds)
     channel.setblocking(True)
-    with suppress(ConnectionError, EOFError):  # the parent has gone
+    with suppress(ConnectionError, EOFError), channel.makefile("rb") as jobs:  # the parent has gone
         while True:
-            _send(channel, _outcome(cast("Callable[[], object]", _receive(channel))))
+            job, threads = pickle.load(jobs)
+            torch.set_num_threads(threads)
+            work = Work(lambda share: _send(channel, Progress(share)))
+            _send(channel, _outcome(partial(work.run, job)))
 
 
 def _outcome(job: Callable[[], object]) -> object:
@@ -119,4 +134,4 @@ def _outcome(job: Callable[[], object]) -> object:
 
 
 if __name__ == "__main__":
-    _serve(socket.socket(fileno=int(sys.argv[1])), int(sys.argv[2]), float(sys.argv[3]))
+    _serve(socket.socket(fileno=int(sys.argv[1])), float(sys.argv[2]))

@@ -64,10 +64,14 @@ class PredictionLog:
 
     def get_video(self, id_: str, to: Path) -> bool:
         """Copy out the video, and return whether it had been kept."""
+        if kept := self.has_video(id_):
+            with self._reaching():
+                self._store.get_file(self._place(VIDEOS, id_), str(to))
+        return kept
+
+    def has_video(self, id_: str) -> bool:
         with self._reaching():
-            if kept := self._store.exists(place := self._place(VIDEOS, id_)):
-                self._store.get_file(place, str(to))
-        return bool(kept)
+            return bool(self._store.exists(self._place(VIDEOS, id_)))
 
     def read(
         self, kind: type[E], since: datetime | None = None, last: int | None = None

@@ -3,15 +3,17 @@
 import secrets
 import time
 from datetime import UTC, datetime
-from typing import Annotated, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 from pydantic import Field
 
 from liptell.clips.clip import Reason
 from liptell.clips.facts import FileFacts
 from liptell.core.schema import Record
-from liptell.inference.detector import Assessment
 from liptell.inference.verdict import ModelInfo, Verdict
+
+if TYPE_CHECKING:
+    from liptell.inference.detector import Assessment
 
 ID_PATTERN = r"^0[0-9a-f]{31}$"
 Id = Annotated[str, Field(pattern=ID_PATTERN)]
@@ -50,7 +52,7 @@ class Prediction(Entry):
     embedding: list[float] | None
 
     @classmethod
-    def of(cls, id_: str, assessment: Assessment) -> Self:
+    def of(cls, id_: str, assessment: "Assessment") -> Self:
         verdict, embedding = assessment.answer, assessment.embedding
         assert isinstance(verdict, Verdict)
         assert assessment.facts

@@ -87,6 +87,10 @@ class Registry:
             f"'{ref}' is not a version, an alias or a model folder. See `liptell models list`."
         )
 
+    def number(self, alias: str) -> int:
+        """As `get`, but cheap enough to ask again and again."""
+        return self._aliases().get(alias) or self.get(alias).version
+
     def champion(self) -> Version | None:
         return self.get(CHAMPION) if CHAMPION in self._aliases() else None
 

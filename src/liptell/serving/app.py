@@ -1,106 +1,113 @@
-"""`POST /predict`, as an ASGI app for the BentoML service to mount.
+"""The ASGI app that the BentoML service mounts.
 
-It is not a BentoML API method, because those fetch any URL given in place of a file and read
-uploads of any size into memory.
+Its routes are not BentoML API methods, because those fetch any URL given in place of a file, read
+uploads of any size into memory, and run on after they have timed out.
 """
 
-import hmac
-import os
-import shutil
-import tempfile
-import threading
-from collections.abc import Callable
-from pathlib import Path
-from typing import BinaryIO
+import logging
+from collections.abc import AsyncIterator, Callable
+from contextlib import ExitStack, asynccontextmanager
+from typing import TYPE_CHECKING
 
-from starlette.applications import Starlette
-from starlette.concurrency import run_in_threadpool
-from starlette.datastructures import UploadFile
+from fastapi import Depends, FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse, JSONResponse, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic import ValidationError
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
-from starlette.routing import Route
-from starlette.types import Message
+from starlette.requests import ClientDisconnect
 
-from liptell.inference.detector import Detector
-from liptell.inference.verdict import Failure, Verdict
-from liptell.media.pool import ReaderPool
-from liptell.serving.access import TOKEN, is_loopback
+from liptell.monitoring.log import LogError
+from liptell.serving import metrics
+from liptell.serving.access import check_address
+from liptell.serving.refusals import HEADERS, RefusedError
+from liptell.serving.review import review_page
+from liptell.serving.routes import router
+from liptell.serving.settings import Settings
 
-MAX_UPLOAD_BYTES = 2 * 2**30
-CODES = {401: "unauthorized", 413: "too_large"}
+if TYPE_CHECKING:
+    from liptell.inference.detector import Detector
 
-
-class Scorer:
-    """Decodes uploads side by side in worker processes, and runs the model on one at a time."""
-
-    def __init__(self, detector: Detector) -> None:
-        self._detector = detector
-        self._pool = ReaderPool()
-        self._turn = threading.Lock()
-
-    def __call__(self, upload: BinaryIO, name: str) -> Verdict | Failure:
-        with tempfile.NamedTemporaryFile(prefix="liptell-upload-") as file:
-            shutil.copyfileobj(upload, file)
-            file.flush()
-            outcome = self._pool.read(Path(file.name), self._detector.card.clip_spec)
-        with self._turn:
-            return self._detector.assess(outcome, name).answer
-
-    def close(self) -> None:
-        self._pool.close()
+logger = logging.getLogger(__name__)
 
 
-def create_app(scorer: Callable[[], Scorer], max_upload_bytes: int = MAX_UPLOAD_BYTES) -> Starlette:
-    async def predict(request: Request) -> Response:
-        _authorize(request)
-        async with _limited(request, max_upload_bytes).form(max_files=1, max_fields=8) as form:
-            upload = form.get("video")
-            if not isinstance(upload, UploadFile):
-                raise HTTPException(
-                    422, "Upload the video as a file, in the multipart field `video`."
-                )
-            answer = await run_in_threadpool(scorer(), upload.file, upload.filename or "")
-        return JSONResponse(answer.model_dump(), 422 if isinstance(answer, Failure) else 200)
+def create_app(
+    settings: Settings,
+    follow: Callable[[str], Callable[[], str]],
+    load: Callable[[str], "Detector"],
+) -> FastAPI:
+    """`follow` and `load` are the registry's, which serving itself does not import."""
 
-    return Starlette(
-        routes=[Route("/predict", predict, methods=["POST"])],
-        exception_handlers={HTTPException: _refusal},
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        """No request is answered, /readyz included, until this has yielded."""
+        # With them comes torch, which BentoML's supervisor and its builds can do without.
+        from liptell.serving.engine import Engine
+        from liptell.serving.models import Source
+
+        with ExitStack() as cleanup:
+            app.state.engine = Engine(settings, Source(follow, load), cleanup)
+            async with app.state.engine.running():
+                yield
+
+    async def guard(request: Request) -> None:
+        check_address(request, settings)
+
+    app = FastAPI(
+        title="liptell",
+        summary="Judges whether the face or the voice in a video is fake.",
+        version="1",
+        lifespan=lifespan,
+        dependencies=[Depends(guard)],
+        openapi_url=None,  # with it go the pages that load their scripts from other hosts
+        generate_unique_id_function=lambda route: route.name,
     )
+    app.state.settings = settings
+    app.include_router(router)
+    page = review_page()
+
+    @app.get("/", include_in_schema=False)
+    async def review() -> Response:
+        return HTMLResponse(page, headers={"X-Frame-Options": "DENY"})
+
+    @app.get("/openapi.json", include_in_schema=False)
+    @app.get("/docs.json", include_in_schema=False)  # where BentoML's tools look for it
+    async def document() -> Response:
+        return JSONResponse(app.openapi())
+
+    @app.get("/metrics", include_in_schema=False)
+    async def measurements() -> Response:
+        return Response(generate_latest(metrics.REGISTRY), media_type=CONTENT_TYPE_LATEST)
+
+    expected = RefusedError, RequestValidationError, ValidationError, HTTPException
+    for kind in (*expected, ClientDisconnect, LogError, OSError, Exception):
+        app.add_exception_handler(kind, _refuse)
+    return app
 
 
-def _authorize(request: Request) -> None:
-    if token := os.environ.get(TOKEN):
-        scheme, _, given = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer" or not hmac.compare_digest(
-            given.encode("latin-1"), token.encode()
-        ):
-            raise HTTPException(401, "Send the API token as `Authorization: Bearer TOKEN`.")
-    elif not is_loopback(request.scope["server"][0]):
-        # However the service was started, and whatever it is bound to.
-        raise HTTPException(401, f"Without {TOKEN}, this service answers only on loopback.")
+async def _refuse(_: Request, error: Exception) -> Response:
+    refused = _as_refusal(error)
+    metrics.refusals.labels(refused.status, refused.refusal.error.code).inc()
+    headers = error.headers if isinstance(error, HTTPException) else HEADERS.get(refused.status)
+    return JSONResponse(refused.refusal.model_dump(), refused.status, headers)
 
 
-def _limited(request: Request, limit: int) -> Request:
-    """The request, with its body counted as it arrives. Starlette's own limit answers in text."""
-    too_large = HTTPException(413, f"An upload may be at most {limit} bytes.")
-    if int(request.headers.get("content-length", 0)) > limit:
-        raise too_large
-    received = 0
-
-    async def receive() -> Message:
-        nonlocal received
-        message = await request.receive()
-        received += len(message.get("body", b""))
-        if received > limit:
-            raise too_large
-        return message
-
-    return Request(request.scope, receive)
-
-
-def _refusal(_: Request, error: Exception) -> Response:
-    assert isinstance(error, HTTPException)
-    problem = {"code": CODES.get(error.status_code, "bad_request"), "message": error.detail}
-    headers = {"WWW-Authenticate": "Bearer"} if error.status_code == 401 else error.headers
-    return JSONResponse({"path": None, "error": problem}, error.status_code, headers)
+def _as_refusal(error: Exception) -> RefusedError:
+    """The operator's paths and addresses go to the log, not to the caller."""
+    match error:
+        case RefusedError():
+            return error
+        case RequestValidationError() | ValidationError():
+            faults = (
+                f"{'.'.join(map(str, x['loc'])) or 'body'}: {x['msg']}" for x in error.errors()
+            )
+            return RefusedError(422, "bad_request", "; ".join(faults))
+        case HTTPException():
+            return RefusedError(error.status_code, "bad_request", error.detail)
+        case ClientDisconnect():
+            return RefusedError(499, "disconnected", "The caller hung up.")
+        case LogError() | OSError():
+            logger.error(error)
+            cause = getattr(error, "strerror", None) or "the prediction log cannot be reached"
+            return RefusedError(503, "unavailable", f"The service's storage failed: {cause}.")
+    return RefusedError(500, "internal", "The service failed. Its log says why.")

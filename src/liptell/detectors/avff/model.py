@@ -78,13 +78,15 @@ class Model(Network):
         if not windows:
             return None
         size = max(TOKENS_A_BATCH // math.prod(shape.video_grid), 1)
-        logits: list[float] = []
-        total = torch.zeros((), device=self.device)
-        for first in range(0, len(windows), size):
-            joined = self.embed(*self.backbone.tensors(clip, windows[first : first + size]))
-            total = total + joined.detach().sum(0)
-            real, fake = self.head(joined).unbind(1)
-            logits += (fake - real).tolist()
+        logits, embedding = self.in_batches(
+            self._judge, windows, lambda window: (window.audio(clip), window.video(clip)), size
+        )
         spans = [window.span for window in windows]
         both = trace(spans, logits, clip.findings.duration, self.config.aggregation)
-        return Evidence(both.logit, {"both": both}, (total / len(windows)).cpu().numpy())
+        return Evidence(both.logit, {"both": both}, embedding)
+
+    def _judge(self, audio: Tensor, video: Tensor) -> tuple[Tensor, Tensor]:
+        """From windows' sound and crops, (batch,) logits of fake and what the head read."""
+        joined = self.embed(*self.backbone.patches(audio, video))
+        real, fake = self.head(joined).unbind(1)
+        return fake - real, joined

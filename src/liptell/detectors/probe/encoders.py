@@ -7,10 +7,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from liptell.detectors.probe.config import PATCH, FaceEncoder, SpeechEncoder
+from liptell.nn.batching import batched
 from liptell.nn.spectrogram import level
 from liptell.nn.transformer import Block
 from liptell.nn.vit_weights import IMAGENET_MEAN, IMAGENET_STD, in_our_layout, resized
 from liptell.nn.weights import load_strictly, read_weights, renamed
+
+FRAMES_A_BATCH = 128
+SOUNDS_A_BATCH = 2
 
 
 class Face(nn.Module):
@@ -42,12 +46,14 @@ class Face(nn.Module):
         The second finds the flicker of a face that was generated a frame at a time.
         """
         parts = []
-        for layer in self.layers(video):
-            mouth = middle(layer).flatten(1, 2)
+        for mouth in batched(self._mouths, video, rows=FRAMES_A_BATCH):
             steps = mouth.diff(dim=0).abs().mean(1)
             motion = (torch.cat([steps[:1], steps]) + torch.cat([steps, steps[-1:]])) / 2
             parts += [mouth.mean(1), motion]
         return torch.cat(parts, dim=1)
+
+    def _mouths(self, video: Tensor) -> tuple[Tensor, ...]:
+        return tuple(middle(layer).flatten(1, 2) for layer in self.layers(video))
 
     def load_published(self) -> None:
         source, count = self.config.weights, self.config.layers
@@ -92,19 +98,22 @@ class Speech(nn.Module):
         self.outputs = 2 * (channels + width)
 
     def layers(self, audio: Tensor) -> tuple[Tensor, Tensor]:
-        """From (samples,), the fine features and the transformer's input, as (channels, steps)."""
-        x = audio.float()[None] - audio.float().mean()
-        x = (x / level(x).clamp(min=1e-6))[None]
+        """From (batch, samples), the fine features and the transformer's input.
+
+        Both are (batch, channels, steps).
+        """
+        x = audio.float() - audio.float().mean(1, keepdim=True)
+        x = (x / level(x).clamp(min=1e-6))[:, None]
         for i, convolution in enumerate(self.convolutions):
             x = functional.gelu(convolution(x) if i else self.first_norm(convolution(x)))
             if i == self.FINE:
                 fine = x
         x = self.project(x.mT).mT
-        return fine[0], self.norm((x + functional.gelu(self.context(x)[..., :-1])).mT)[0].T
+        return fine, self.norm((x + functional.gelu(self.context(x)[..., :-1])).mT).mT
 
     def forward(self, audio: Tensor, frames: int) -> Tensor:
         """(frames, outputs): the level and the spread of each feature during each frame."""
-        fine, coarse = self.layers(audio)
+        (fine,), (coarse,) = batched(self.layers, audio[None], rows=SOUNDS_A_BATCH)
         mean, square, *rest = (
             functional.adaptive_avg_pool1d(x, frames)
             for x in (fine, fine.square(), coarse, coarse.abs())

@@ -13,6 +13,7 @@ from torch.nn import functional
 from liptell.clips.clip import Clip, Span, ticks
 from liptell.clips.label import STREAMS, Stream
 from liptell.clips.windows import Window, stretches
+from liptell.core.work import steps
 from liptell.detectors.probe import measurements, wear
 from liptell.detectors.probe.config import Config
 from liptell.detectors.probe.encoders import Face, Speech
@@ -129,7 +130,7 @@ class Model(Network):
         """What the heads read, with the encoders' wide vectors narrowed; and the embedding."""
         series: Series = {}
         means, count = [], self._frames(clip)
-        for stream in STREAMS:
+        for stream in steps(STREAMS):
             probe, total, seen = self.probe(stream), torch.zeros(self.widths[stream]), 0
             for frames, chunk in self._chunks(clip, stream):
                 if stream == "audio":
@@ -182,14 +183,18 @@ class Model(Network):
     def _chunks(self, clip: Clip, stream: Stream) -> Iterator[tuple[slice, Series]]:
         """A stream's features in float16: stored, or else computed."""
         view, names = self.config.input.view, FEATURES[stream]
-        for run in self._runs(clip, stream):
-            for numbers in np.array_split(run, math.ceil(len(run) / view.fps / CHUNK_SECONDS)):
-                frames = slice(numbers[0], numbers[-1] + 1)
-                if feature_name(stream) in clip.features:
-                    found = [self._tensor(clip.features[feature_name(x)][frames]) for x in names]
-                else:
-                    found = self._compute(clip, stream, Window(view, run, numbers[0], len(numbers)))
-                yield frames, {name: x.half() for name, x in zip(names, found, strict=True)}
+        windows = [
+            Window(view, run, numbers[0], len(numbers))
+            for run in self._runs(clip, stream)
+            for numbers in np.array_split(run, math.ceil(len(run) / view.fps / CHUNK_SECONDS))
+        ]
+        for window in steps(windows):
+            frames = slice(window.start, window.start + window.length)
+            if feature_name(stream) in clip.features:
+                found = [self._tensor(clip.features[feature_name(x)][frames]) for x in names]
+            else:
+                found = self._compute(clip, stream, window)
+            yield frames, {name: x.half() for name, x in zip(names, found, strict=True)}
 
     def _compute(self, clip: Clip, stream: Stream, window: Window) -> list[Tensor]:
         if stream == "video":

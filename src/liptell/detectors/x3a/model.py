@@ -1,6 +1,7 @@
 """The two streams' networks, and how their opinions are joined."""
 
 import math
+from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from torch import Tensor
 from liptell.clips.clip import Clip, Span
 from liptell.clips.spec import SAMPLE_RATE
 from liptell.clips.windows import sliding_windows, stretches
+from liptell.core.work import steps
 from liptell.detectors.x3a.aasist import Aasist
 from liptell.detectors.x3a.config import Config, Input
 from liptell.detectors.x3a.x3d import X3d
@@ -67,10 +69,11 @@ class Model(Network):
     def examine(self, clip: Clip) -> Evidence | None:
         """Each stream wherever it can be examined. Nothing is padded, so padding moves no score."""
         whole = self.config.input.sampling == "whole"
-        found: dict[Modality, Found | None] = {
-            "video": self._whole_video(clip) if whole else self._video_windows(clip),
-            "audio": self._whole_audio(clip) if whole else self._audio_windows(clip),
-        }
+        readers: list[tuple[Modality, Callable[[Clip], Found | None]]] = [
+            ("video", self._whole_video if whole else self._video_windows),
+            ("audio", self._whole_audio if whole else self._audio_windows),
+        ]
+        found = {stream: read(clip) for stream, read in steps(readers)}
         traces: dict[Modality, Trace] = {
             stream: trace(each.spans, each.logits, clip.findings.duration, self.config.aggregation)
             for stream, each in found.items()
@@ -101,7 +104,7 @@ class Model(Network):
         if not windows:
             return None
         size = max(PIXELS_A_BATCH // (shape.frames * shape.size**2), 1)
-        judged = self.in_batches(self.judge_video, (w.video(clip) for w in windows), size)
+        judged = self.in_batches(self.judge_video, windows, lambda w: [w.video(clip)], size)
         return Found([span for window in windows for span in window.frame_spans], *judged)
 
     def _audio_windows(self, clip: Clip) -> Found | None:
@@ -111,7 +114,7 @@ class Model(Network):
         if not windows:
             return None
         size = math.ceil(SAMPLES_A_BATCH / shape.samples(shape.frames))
-        judged = self.in_batches(self.judge_audio, (w.audio(clip) for w in windows), size)
+        judged = self.in_batches(self.judge_audio, windows, lambda w: [w.audio(clip)], size)
         return Found([window.span for window in windows], *judged)
 
     def _whole_video(self, clip: Clip) -> Found | None:
@@ -121,7 +124,7 @@ class Model(Network):
             return None
         video = clip.frames[shape.view].decode(spaced_frames(clip, shape))
         spans = [(run.start / shape.fps, run.stop / shape.fps) for run in runs]
-        logit, features = self.in_batches(self.judge_video, [video], 1)
+        logit, features = self.in_batches(self.judge_video, [video], lambda x: [x], 1)
         return Found(spans, logit * len(spans), features)
 
     def _whole_audio(self, clip: Clip) -> Found | None:
@@ -131,4 +134,4 @@ class Model(Network):
             spans += pairwise(edges.tolist())
         if not spans:
             return None
-        return Found(spans, *self.in_batches(self.judge_audio, map(clip.sound, spans), 1))
+        return Found(spans, *self.in_batches(self.judge_audio, spans, lambda x: [clip.sound(x)], 1))

@@ -100,3 +100,11 @@ gate: # judged on videos that chose nothing in the model
   slices: {min_videos: 10, min_auc: 0.65, min_recall: 0.1, max_false_alarm_rate: 0.5}
   stress: {videos: 40, max_auc_drop: 0.2, max_error_rise: 0.4}
   champion: {max_drop: 0.01, max_slice_drop: 0.05, max_error_rise: 0.2} # if a paired test agrees
+
+rollout: # of a new champion
+  gpu: false # which Bento to build
+  export: null # a folder or s3:// address to copy it to
+  command: null # deploys it, such as [sh, bentos/deploy/compose.sh]
+  url: null # where the deployed service answers
+  command_seconds: 3600
+  health_seconds: 300 # without the new version at `url` by then, it is rolled back

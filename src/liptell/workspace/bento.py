@@ -1,0 +1,178 @@
+"""Packing a model and the service as a Bento, and trying it."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import httpx
+from botocore.exceptions import BotoCoreError
+from ruamel.yaml import YAML
+
+from liptell.bundle import CARD, WEIGHTS, names_a_folder, read_card
+from liptell.core.errors import LiptellError, TransientError
+from liptell.core.files import atomic, digest
+from liptell.core.layout import find_workspace
+from liptell.forge.demo.videos import perform
+from liptell.inference.detector import Detector
+from liptell.media.encode import write_mp4
+from liptell.serving.settings import NEEDS_GPU, PACKED_MODEL, PREFIX
+from liptell.workspace.create import template_root
+
+PACKAGE = Path(__file__).parents[1]
+REQUIREMENTS = PACKAGE / "serving" / "requirements.txt"
+"""The `serve` extra as uv.lock has it. `make requirements` writes it, and `make lint` checks it."""
+CUDA_ONLY = ("cuda-", "nvidia-cu", "nvidia-n", "triton=")
+NOT_SERVED = ("cli", "datasets", "evaluation", "forge", "stages", "validation", "workspace")
+TRIED = "tried"
+"""An empty file in a Bento that is whole, and has served a verdict."""
+START_SECONDS = 300
+SCORE_TOLERANCE = 0.01
+
+
+def make_bento(ref: str, gpu: bool, export: str | None = None) -> str:
+    """Returns its tag, which depends on its content. Only a Bento that works is kept."""
+    home = Path(os.environ.get("BENTOML_HOME") or "~/bentoml").expanduser().absolute()
+    with TemporaryDirectory() as scratch:
+        context = Path(scratch, "context")
+        tag = _gather(context, ref, gpu)
+        folder = home.joinpath("bentos", *tag.split(":"))
+        if not (folder / TRIED).exists():
+            shutil.rmtree(folder, ignore_errors=True)  # what a build that was cut short left
+            _build(context, tag, home)
+            try:
+                try_bento(folder, Path(scratch, "trial"))
+            except LiptellError:
+                _bentoml("delete", "--yes", tag, home=home)
+                raise
+            (folder / TRIED).touch()
+    if export:
+        _export(tag, export)
+    return tag
+
+
+def _gather(context: Path, ref: str, gpu: bool) -> str:
+    """Copy in all that goes into the Bento, and return its tag."""
+    model = context / PACKED_MODEL
+    model.mkdir(parents=True)
+    if names_a_folder(ref):
+        for name in (CARD, WEIGHTS):
+            shutil.copyfile(Path(ref, name), model / name)
+    else:
+        from liptell.registry.versions import Registry
+
+        Registry().export(ref, model)
+    service = (find_workspace() or template_root()) / "bentos" / "detector" / "service.py"
+    shutil.copyfile(service, context / service.name)
+    left_out = shutil.ignore_patterns("__pycache__", ".*", *NOT_SERVED)
+    shutil.copytree(PACKAGE, context / PACKAGE.name, ignore=left_out)
+    if gpu:
+        (context / NEEDS_GPU).touch()
+    files = sorted(path for path in context.rglob("*") if path.is_file())
+    version, variant = read_card(model).version, "gpu" if gpu else "cpu"
+    return f"liptell:{f'v{version}-' if version else ''}{variant}-{digest(*files)[:8]}"
+
+
+def _build(context: Path, tag: str, home: Path) -> None:
+    gpu = (context / NEEDS_GPU).exists()
+    pins = REQUIREMENTS.read_text("utf-8").splitlines()
+    recipe = {
+        "service": "service:Service",
+        "description": "A liptell detector. Its API is described at /openapi.json.",
+        "python": {
+            "packages": [pin for pin in pins if gpu or not pin.startswith(CUDA_ONLY)],
+            "lock_packages": False,
+        },
+        # With this, the image's uv takes torch from PyTorch's index, without CUDA's 3 GB.
+        "envs": [] if gpu else [{"name": "UV_TORCH_BACKEND", "value": "cpu"}],
+    }
+    YAML().dump(recipe, context / "bentofile.yaml")
+    _bentoml("build", str(context), "--version", tag.partition(":")[2], home=home)
+
+
+def _bentoml(*arguments: str, home: Path) -> None:
+    """In a process of its own, since a build imports the service and changes the working folder."""
+    command = [sys.executable, "-m", "bentoml", *arguments]
+    done = subprocess.run(command, env=_environment(home), capture_output=True, text=True)
+    if done.returncode:
+        raise LiptellError(f"`bentoml {arguments[0]}` failed:\n{done.stdout}{done.stderr}")
+
+
+def try_bento(folder: Path, scratch: Path) -> None:
+    """Serve it in this environment, out of the workspace's reach, and compare a verdict."""
+    copy = shutil.copytree(folder, scratch / "bento")
+    (copy / "src" / NEEDS_GPU).unlink(missing_ok=True)  # a GPU's Bento may be built without one
+    video = scratch / "drawn.mp4"
+    write_mp4(video, *perform(0, 0, ""))
+    with _serving(copy, scratch) as client:
+        expected = Detector(copy / "src" / PACKED_MODEL).predict(video)
+        answer = client.post("/predict", files={"video": video.read_bytes()}).json()
+    for name in ("model", "reason", "analysed", "score"):
+        ours, theirs = expected.model_dump()[name], answer.get(name)
+        near = (
+            name == "score" and None not in (ours, theirs) and abs(ours - theirs) < SCORE_TOLERANCE
+        )
+        if ours != theirs and not near:
+            raise LiptellError(f"The Bento answered {answer}, and its `{name}` should be {ours}.")
+
+
+@contextmanager
+def _serving(bento: Path, scratch: Path) -> Iterator[httpx.Client]:
+    with socket.create_server(("127.0.0.1", 0)) as vacant:
+        port = vacant.getsockname()[1]
+    command = [sys.executable, "-m", "bentoml", "serve", str(bento), "--port", str(port)]
+    environment = _environment(scratch) | {
+        f"{PREFIX}STATE": str(scratch),
+        "HF_HUB_OFFLINE": "1",
+        "BENTOML_CONTAINERIZED": "true",  # so that it ends if its worker does
+    }
+    output = scratch / "output.txt"
+    with (
+        output.open("wb") as log,
+        subprocess.Popen(command, cwd=scratch, env=environment, stdout=log, stderr=log) as server,
+        httpx.Client(
+            base_url=f"http://127.0.0.1:{port}", timeout=START_SECONDS, trust_env=False
+        ) as client,
+    ):
+        try:
+            deadline = time.monotonic() + START_SECONDS
+            while not _is_ready(client):
+                if server.poll() is not None or time.monotonic() > deadline:
+                    raise LiptellError(f"The Bento did not start:\n{output.read_text()[-3000:]}")
+                time.sleep(0.2)
+            yield client
+        finally:
+            server.terminate()
+
+
+def _is_ready(client: httpx.Client) -> bool:
+    with suppress(httpx.TransportError):
+        return client.get("/readyz", timeout=2).is_success
+    return False
+
+
+def _environment(home: Path) -> dict[str, str]:
+    """Without the operator's log, token and registry."""
+    theirs = (PREFIX, "MLFLOW_TRACKING", "BENTOML_HOST", "PYTHONPATH")
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(theirs)}
+    return kept | {"BENTOML_HOME": str(home)}
+
+
+def _export(tag: str, folder: str) -> None:
+    import bentoml
+
+    name = f"{tag.replace(':', '-')}.bento"
+    try:
+        if folder.startswith("s3://"):
+            bentoml.export_bento(tag, f"{folder.rstrip('/')}/{name}")
+        else:
+            with atomic(Path(folder, name).absolute()) as draft:
+                bentoml.export_bento(tag, str(draft))
+    except (BotoCoreError, OSError) as error:
+        raise TransientError(f"Cannot export {tag} to {folder}: {error}") from None

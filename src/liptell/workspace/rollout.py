@@ -1,0 +1,104 @@
+"""Taking a version to production: its Bento, the deploy command, and the check that it serves."""
+
+import os
+import subprocess
+import sys
+import time
+from contextlib import chdir
+from pathlib import Path
+
+import httpx
+
+from liptell.core.errors import LiptellError
+from liptell.core.layout import PARAMS
+from liptell.core.settings import RolloutSettings, read_params
+from liptell.registry.versions import Registry
+from liptell.serving.access import TOKEN
+from liptell.workspace.bento import make_bento
+
+
+def package(root: Path, version: int) -> str:
+    """Build and try the version's Bento, export it if that is configured, and return its tag."""
+    settings = read_params(root / PARAMS).rollout
+    with chdir(root):
+        return make_bento(str(version), settings.gpu, settings.export)
+
+
+def deploy(root: Path, version: int) -> None:
+    """Put the champion in service, if there is a command for that and it is not there already.
+
+    If that fails, both the registry and the deployment go back to the champion before.
+    """
+    if not (settings := read_params(root / PARAMS).rollout).command:
+        return
+    try:
+        put_in_service(root, version)
+    except DeploymentError as error:
+        with chdir(root):
+            registry = Registry()
+            champion = registry.get(version)
+            if "champion" not in champion.aliases or not (
+                champion.promotion and champion.promotion.previous
+            ):
+                raise
+            previous = registry.rollback().version
+        try:
+            _run(root, previous, settings)
+        except LiptellError as second:
+            raise LiptellError(f"{error}\nGoing back failed too. {second}") from None
+        raise LiptellError(
+            f"{error}\nVersion {previous} is the champion and serves again."
+        ) from None
+
+
+def put_in_service(root: Path, version: int) -> None:
+    settings = read_params(root / PARAMS).rollout
+    if not settings.command:
+        raise LiptellError(f"{PARAMS} has no `rollout.command` to deploy with.")
+    if _fault(settings, version):
+        _run(root, version, settings)
+
+
+class DeploymentError(LiptellError):
+    """The command ran, so the deployment may have changed, and it is not serving the version."""
+
+
+def _run(root: Path, version: int, settings: RolloutSettings) -> None:
+    assert settings.command
+    environment = os.environ | {
+        "LIPTELL_BENTO": package(root, version),
+        "LIPTELL_VERSION": str(version),
+        "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")]),
+    }
+    try:
+        subprocess.run(
+            settings.command,
+            cwd=root,
+            env=environment,
+            stdout=sys.stderr,
+            timeout=settings.command_seconds,
+            check=True,
+        )
+    except (OSError, subprocess.SubprocessError) as error:
+        raise DeploymentError(f"Deploying version {version} failed: {error}") from None
+    deadline = time.monotonic() + settings.health_seconds
+    while fault := _fault(settings, version):
+        if time.monotonic() > deadline:
+            raise DeploymentError(f"Version {version} was deployed, but {settings.url} {fault}.")
+        time.sleep(1)
+
+
+def _fault(settings: RolloutSettings, version: int) -> str | None:
+    """Why the service does not count as serving this version. It answers only once it is warm."""
+    token = os.environ.get(TOKEN, "").strip()
+    headers = {"Authorization": f"Bearer {token}"} if token else {}
+    try:
+        answer = httpx.get(f"{str(settings.url).rstrip('/')}/model", headers=headers, timeout=10)
+        if not answer.is_success:
+            return f"answers {answer.status_code}"
+        served = answer.json()["model"]["version"]
+    except httpx.HTTPError as error:
+        return f"does not answer: {error}"
+    except (ValueError, LookupError, TypeError):
+        return "is not a liptell service"
+    return None if served == version else f"serves version {served}"
