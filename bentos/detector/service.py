@@ -26,7 +26,7 @@ settings = read_settings(**packed_settings(Path(__file__).parent))
 @bentoml.asgi_app(create_app(settings, follow, load))
 class Service:
     @bentoml.on_deployment  # type: ignore[untyped-decorator]
-    def check() -> None:  # type: ignore[misc]
+    def check() -> None:
         """Before the address is bound. A worker that fails later is only started again."""
         command = click.get_current_context(silent=True)
         try:
