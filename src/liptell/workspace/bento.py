@@ -49,7 +49,7 @@ def make_bento(ref: str, gpu: bool, export: str | None = None) -> str:
             try:
                 try_bento(folder, Path(scratch, "trial"))
             except LiptellError:
-                _bentoml("delete", "--yes", tag, home=home)
+                _bentoml("delete", "--yes", tag, context=context, home=home)
                 raise
             (folder / TRIED).touch()
     if export:
@@ -93,13 +93,15 @@ def _build(context: Path, tag: str, home: Path) -> None:
         "envs": [] if gpu else [{"name": "UV_TORCH_BACKEND", "value": "cpu"}],
     }
     YAML().dump(recipe, context / "bentofile.yaml")
-    _bentoml("build", str(context), "--version", tag.partition(":")[2], home=home)
+    _bentoml("build", "--version", tag.partition(":")[2], context=context, home=home)
 
 
-def _bentoml(*arguments: str, home: Path) -> None:
+def _bentoml(*arguments: str, context: Path, home: Path) -> None:
     """In a process of its own, since a build imports the service and changes the working folder."""
     command = [sys.executable, "-m", "bentoml", *arguments]
-    done = subprocess.run(command, env=_environment(home), capture_output=True, text=True)
+    done = subprocess.run(
+        command, cwd=context, env=_environment(home), capture_output=True, text=True
+    )
     if done.returncode:
         raise LiptellError(f"`bentoml {arguments[0]}` failed:\n{done.stdout}{done.stderr}")
 
