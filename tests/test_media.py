@@ -56,6 +56,7 @@ def test_edge_silence_is_a_fact_of_the_file_and_no_part_of_its_speech(tmp_path, 
     findings = read_clip(write_video(tmp_path / "v.mkv", sound=sound), SPEC).findings
     facts = findings.facts.model_dump()
     assert (facts.pop("video_codec"), facts.pop("audio_codec")) == ("h264", "pcm_s16le")
+    assert facts.pop("bandwidth") > 7000
     assert facts == pytest.approx(
         {
             "leading_silence": 0.025,

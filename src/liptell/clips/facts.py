@@ -29,3 +29,6 @@ class FileFacts(Record):
     """The RMS level in dBFS; -100 for digital silence."""
     peak: float
     """The largest sample, as a share of full scale."""
+    bandwidth: float = 0
+    """The highest frequency that the sound reaches, in hertz. It shows a telephone line whatever
+    the file's sample rate."""

@@ -13,6 +13,8 @@ FULL_SCALE = 2**15
 NEAR_SILENCE = 32
 """In 16-bit steps: -60 dBFS. Lossy codecs leave a little noise in what was silence."""
 SILENCE_POWER = 1e-10
+SPECTRUM_SAMPLES, MAX_SPECTRA = 320, 1000
+SPECTRUM_RANGE_DB = 60
 
 
 def file_facts(recording: Recording, audio: NDArray[np.int16]) -> FileFacts:
@@ -34,7 +36,17 @@ def file_facts(recording: Recording, audio: NDArray[np.int16]) -> FileFacts:
         frame_rate=round(recording.picture_count / duration, 2),
         loudness=10 * math.log10(max(energy / max(len(audio), 1) / FULL_SCALE**2, SILENCE_POWER)),
         peak=max(int(audio.max(initial=0)), -int(audio.min(initial=0))) / FULL_SCALE,
+        bandwidth=_bandwidth(audio),
     )
+
+
+def _bandwidth(audio: NDArray[np.int16]) -> float:
+    """Where the mean spectrum is last within `SPECTRUM_RANGE_DB` of its peak."""
+    blocks = audio[: len(audio) - len(audio) % SPECTRUM_SAMPLES].reshape(-1, SPECTRUM_SAMPLES)
+    blocks = blocks[:: len(blocks) // MAX_SPECTRA + 1]
+    power = (np.abs(np.fft.rfft(blocks * np.hanning(SPECTRUM_SAMPLES))) ** 2).sum(0)
+    reached = np.flatnonzero(power > power.max() * 10 ** (-SPECTRUM_RANGE_DB / 10))
+    return float(reached.max(initial=0) * SAMPLE_RATE / SPECTRUM_SAMPLES)
 
 
 def _silent_samples(audio: NDArray[np.int16]) -> int:
