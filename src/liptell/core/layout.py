@@ -42,6 +42,8 @@ MODEL_CARD = REPORTS / "model-card.html"
 """The report, with the checks that only `liptell run` makes. It is not a stage's output."""
 EVALUATION = REPORTS / "evaluation.json"
 GATE = REPORTS / "gate.json"
+REFERENCE = REPORTS / "reference.parquet"
+"""What drift is measured from."""
 
 STATE = Path(".liptell")
 """What is neither in git nor in DVC: the embedded registry, Prefect's records, checkpoints."""

@@ -155,6 +155,13 @@ class RolloutSettings(Record):
         return self
 
 
+class MonitorSettings(Record):
+    min_window: int = Field(ge=20, le=2000)
+    min_effect: PositiveFloat
+    fake_share: Share | None
+    keep_days: PositiveFloat
+
+
 class Params(Record):
     seed: NonNegativeInt
     generate: dict[Name, Generated]
@@ -168,6 +175,7 @@ class Params(Record):
     calibration: CalibrationSettings
     gate: GateSettings
     rollout: RolloutSettings
+    monitor: MonitorSettings
 
 
 def read_params(path: Path = PARAMS) -> Params:
