@@ -167,6 +167,17 @@ stages:
     plots:
       - reports/roc.csv: {x: false_alarm_rate, y: recall}
 
+  reference:
+    cmd: liptell stage reference
+    deps:
+      - artifacts/plan/reference.json
+      - artifacts/splits.parquet
+      - artifacts/clips
+      - artifacts/forged
+      - artifacts/features
+      - artifacts/model
+    outs: [reports/reference.parquet]
+
   report:
     cmd: liptell stage report
     deps:

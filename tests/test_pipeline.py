@@ -141,7 +141,7 @@ def test_only_what_a_parameter_affects_is_repeated(copy):
         (
             "media/track.py",
             {"SAME_FACE = 0.35": "SAME_FACE = 0.4"},
-            {"preprocess", "forge", "trial", "gate", "evaluate", "report"},
+            {"preprocess", "forge", "trial", "gate", "evaluate", "reference", "report"},
         ),
         (
             "media/track.py",
@@ -152,7 +152,7 @@ def test_only_what_a_parameter_affects_is_repeated(copy):
         (
             "detectors/avff/model.py",
             {"8192": "4096"},
-            {"encode@avff", "finetune@avff", "calibrate", "trial", "evaluate"},
+            {"encode@avff", "finetune@avff", "calibrate", "trial", "evaluate", "reference"},
         ),
         (
             "detectors/x3a/finetuning.py",

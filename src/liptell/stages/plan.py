@@ -50,7 +50,7 @@ def run(params: Params) -> None:
         published = {"weights": [digest(file) for file in _weight_files(config)]}
         for stage, part in FAMILY_STAGES.items():
             plans[f"{stage}-{family}"] = code(stage, [family], "config", part) | published
-    for stage in ("calibrate", "evaluate"):
+    for stage in ("calibrate", "evaluate", "reference"):
         plans[stage] = code(stage, list(configs), "config", "model")
     plans["trial"] = code("trial", list(configs), "config", *FAMILY_STAGES.values())
     templates = PACKAGE_FOLDER / "evaluation" / "templates"
