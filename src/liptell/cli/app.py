@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from liptell.cli import data, experiments, forge, log, models, pipeline, scoring, serve
+from liptell.cli import data, experiments, forge, log, models, monitor, pipeline, scoring, serve
 from liptell.core.errors import LiptellError
 
 EXTRAS = {
@@ -30,6 +30,7 @@ app.add_typer(pipeline.app)
 app.add_typer(experiments.app)
 app.add_typer(scoring.app)
 app.add_typer(serve.app)
+app.add_typer(monitor.app)
 app.add_typer(forge.app)
 app.add_typer(data.app, name="data")
 app.add_typer(models.app, name="models")

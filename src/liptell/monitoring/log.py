@@ -26,8 +26,8 @@ E = TypeVar("E", bound=Entry)
 ADDRESS = "LIPTELL_LOG"
 """The environment variable that says where the log is."""
 HOUR = "%Y-%m-%dT%H"
-VIDEOS = "videos"
-KINDS = (VIDEOS, Feedback.kind, Shadow.kind, Prediction.kind)
+VIDEOS, CHECKS = "videos", "checks"
+KINDS = (VIDEOS, CHECKS, Feedback.kind, Shadow.kind, Prediction.kind)
 
 
 class PredictionLog:

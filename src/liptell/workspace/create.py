@@ -23,7 +23,9 @@ TEMPLATE_FILES = (
     "bentos/detector/service.py",
     "data/README.md",
     "dvc.yaml",
+    "flows/monitor.py",
     "flows/retrain.py",
+    "monitoring/alerts.yml",
     "monitoring/prometheus.yml",
 )
 

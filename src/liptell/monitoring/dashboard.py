@@ -1,0 +1,123 @@
+"""Evidently's workspace, in a folder or on a server: the panels, and the snapshots behind them."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from uuid import UUID
+
+from evidently.core.report import Snapshot
+from evidently.errors import EvidentlyError
+from evidently.sdk.models import DashboardModel, DashboardPanelPlot, DashboardTabModel, PanelMetric
+from evidently.sdk.panels import bar_plot_panel, line_plot_panel
+from evidently.ui.workspace import RemoteWorkspace, Workspace, WorkspaceBase
+from requests import RequestException
+
+from liptell.core.errors import LiptellError
+from liptell.core.layout import STATE
+
+ADDRESS = "EVIDENTLY_URL"
+FOLDER = STATE / "evidently"
+PROJECT = "liptell"
+
+
+class Dashboard:
+    def __init__(self, root: Path) -> None:
+        """Makes the project and its panels if they are not there. Edited panels are left alone."""
+        url, secret = os.environ.get(ADDRESS), os.environ.get("EVIDENTLY_SECRET")
+        with _reaching():
+            self._workspace: WorkspaceBase = (
+                _Server(url, secret, verify=False) if url else Workspace(str(root / FOLDER))
+            )
+            found = self._workspace.search_project(PROJECT)
+            self._project = (found[0] if found else self._workspace.create_project(PROJECT)).id
+            if not self._workspace.get_dashboard(self._project).panels:
+                self._workspace.save_dashboard(self._project, _layout())
+
+    def add(self, snapshot: Snapshot) -> None:
+        with _reaching():
+            self._workspace.add_run(self._project, snapshot)
+
+    def prune(self, days: float) -> None:
+        oldest = time.time() - days * 86_400
+        with _reaching():
+            for run in self._workspace.list_runs(self._project):
+                if (run.int >> 80) / 1000 < oldest:  # a UUID of version 7 starts with its time
+                    self._workspace.delete_run(self._project, run)
+
+
+class _Server(RemoteWorkspace):
+    """The server has these two calls, and Evidently's client lacks them."""
+
+    def list_runs(self, project_id: str | UUID) -> list[UUID]:
+        found = self._request(f"/api/projects/{project_id}/snapshots", "GET").json()
+        return [UUID(each["id"]) for each in found]
+
+    def delete_run(self, project_id: str | UUID, snapshot_id: str | UUID) -> None:
+        self._request(f"/api/projects/{project_id}/{snapshot_id}", "DELETE")
+
+
+@contextmanager
+def _reaching() -> Iterator[None]:
+    try:
+        yield
+    except (EvidentlyError, RequestException) as error:
+        raise LiptellError(
+            f"The Evidently server in {ADDRESS} failed: {error}. Is it running, and is "
+            "EVIDENTLY_SECRET its secret?"
+        ) from None
+
+
+def _layout() -> DashboardModel:
+    def drift(title: str, group: str) -> DashboardPanelPlot:
+        each = PanelMetric(metric="Drift", metric_labels={"group": group}, legend="{{column}}")
+        return line_plot_panel(title, [each], "Over 1 is an alarm", "half")
+
+    def level(metric: str, column: str, legend: str) -> PanelMetric:
+        return PanelMetric(metric=metric, metric_labels={"column": column}, legend=legend)
+
+    def rows(title: str, subject: str) -> DashboardPanelPlot:
+        count = PanelMetric(metric="RowCount", tags=[subject], legend="videos")
+        return bar_plot_panel(title, [count], size="half")
+
+    shares = [
+        PanelMetric(
+            metric="CategoryCount",
+            metric_labels={"value_type": "share", "categories": str([label])},
+            legend=label,
+        )
+        for label in ("fake", "inconclusive")
+    ]
+    errors = [
+        level("MeanValue", "missed", "of fakes, missed"),
+        level("MeanValue", "accused", "of real videos, called fake"),
+    ]
+    tabs = {
+        "Drift": [
+            drift("Drift in the files", "inputs"),
+            drift("Drift in verdicts and scores", "answers"),
+            drift("Drift in embeddings", "embeddings"),
+            line_plot_panel("Share of verdicts", shares, size="half"),
+        ],
+        "Traffic": [
+            rows("Predictions in each check", "traffic"),
+            *(
+                line_plot_panel(title, [level("MedianValue", name, "median")], size="half")
+                for name, title in {
+                    "score": "Score",
+                    "bit_rate": "Bit rate, in kb/s",
+                    "bandwidth": "The sound's highest frequency, in kHz",
+                }.items()
+            ),
+        ],
+        "Feedback": [
+            line_plot_panel("Mistakes", errors, "As shares of the videos with feedback", "half"),
+            drift("Rise in mistakes", "performance"),
+            rows("Predictions with feedback", "feedback"),
+        ],
+    }
+    return DashboardModel(
+        tabs=[DashboardTabModel(title=k, panels=[p.id for p in tab]) for k, tab in tabs.items()],
+        panels=[panel for tab in tabs.values() for panel in tab],
+    )
