@@ -97,6 +97,27 @@ class ForgeSettings(Record):
     max_seconds: float = Field(ge=1.2, le=60)
 
 
+class Torchrun(Record):
+    """Where training runs. It moves a result only by rounding, so no stage depends on it."""
+
+    processes: PositiveInt = 1
+    """On each node: one for each GPU."""
+    other_nodes: tuple[Annotated[str, Field(pattern=r"\S")], ...] = ()
+    """For each, a command that runs the shell line given after it there, such as `ssh gpu2`."""
+    address: Annotated[str, Field(pattern=r"^\S+:\d+$")] | None = None
+    """The `host:port` at which the other nodes reach this one."""
+
+    @model_validator(mode="after")
+    def _nodes_can_meet(self) -> Self:
+        if self.other_nodes and not self.address:
+            raise ValueError("other_nodes need the `address` of this one, as host:port")
+        return self
+
+    @property
+    def ranks(self) -> int:
+        return self.processes * (1 + len(self.other_nodes))
+
+
 class CalibrationSettings(Record):
     fake_share: OpenShare
     false_alarm_rate: OpenShare
@@ -172,6 +193,7 @@ class Params(Record):
     forge: ForgeSettings
     families: dict[str, dict[str, Any]] = Field(min_length=1)
     """Each family validates its own entry."""
+    torchrun: Torchrun = Torchrun()
     calibration: CalibrationSettings
     gate: GateSettings
     rollout: RolloutSettings

@@ -74,6 +74,11 @@ families: # each is trained; validation picks one, or their fusion
       learning_rate: 1.0e-4
       validations: 30
 
+torchrun: # where training runs; each batch is shared out among all of the processes
+  processes: 1 # on each node: one for each GPU
+  other_nodes: [] # how to reach each, as in [ssh gpu2, ssh gpu3]
+  address: null # of this node, for the others, as in gpu1:29500
+
 calibration:
   fake_share: 0.5 # the share of fakes that scores assume
   false_alarm_rate: 0.02 # the budget that sets the threshold

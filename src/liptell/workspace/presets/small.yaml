@@ -82,6 +82,11 @@ families: # each is trained; validation picks one, or their fusion
       validations: 1
       forged_weight: 0.2
 
+torchrun: # where training runs; each batch is shared out among all of the processes
+  processes: 1 # on each node: one for each GPU
+  other_nodes: [] # how to reach each, as in [ssh gpu2, ssh gpu3]
+  address: null # of this node, for the others, as in gpu1:29500
+
 calibration:
   fake_share: 0.5 # the share of fakes that scores assume
   false_alarm_rate: 0.1 # the budget that sets the threshold
