@@ -1,7 +1,9 @@
 """Writes that are whole or absent, and digests of files."""
 
+import errno
 import hashlib
 import json
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -10,16 +12,35 @@ from pathlib import Path
 
 from liptell.core.errors import LiptellError
 
+PARTIAL = ".partial-"
+NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
+
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """Yield a path at which to make a file or folder; it becomes `path` if the block succeeds."""
+    """Yield a path at which to make a file or folder; it becomes `path` if the block succeeds.
+
+    It reaches the disk before it gets that name. Otherwise a power cut could leave the name alone.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(dir=path.parent, prefix=".partial-"))
+    scratch = Path(tempfile.mkdtemp(dir=path.parent, prefix=PARTIAL))
     try:
         yield scratch / path.name
+        for file in filter(Path.is_file, scratch.rglob("*")):
+            with file.open("rb") as written:
+                os.fsync(written.fileno())
         (scratch / path.name).replace(path)
+    except OSError as error:
+        if error.errno in NO_ROOM:
+            error.filename = str(path)  # a failed write names no file
+        raise
     finally:
+        shutil.rmtree(scratch)
+
+
+def remove_partials(folder: Path) -> None:
+    """Of what `atomic` was writing there when it was killed. Nobody else may be writing there."""
+    for scratch in folder.glob(f"{PARTIAL}*"):
         shutil.rmtree(scratch)
 
 
@@ -28,9 +49,13 @@ def require_unused(folder: Path) -> None:
         raise LiptellError(f"{folder} already exists and is not an empty folder.")
 
 
-def write_json(path: Path, value: object) -> None:
+def write_bytes(path: Path, content: bytes | memoryview) -> None:
     with atomic(path) as draft:
-        draft.write_text(json.dumps(value, indent=2, allow_nan=False) + "\n", encoding="utf-8")
+        draft.write_bytes(content)
+
+
+def write_json(path: Path, value: object) -> None:
+    write_bytes(path, (json.dumps(value, indent=2, allow_nan=False) + "\n").encode())
 
 
 def digest(*paths: Path) -> str:
