@@ -188,7 +188,7 @@ def test_a_flip_or_greying_holds_for_the_whole_window():
 def test_training_and_scoring_see_the_same_pixels():
     config = tiny_config()
     phase, clip = Finetuning(config, {}), noise_clip(config.input.view, 0)
-    trained_on = phase.sampler(clip, Label(False), np.random.default_rng(0))["video"][0]
+    trained_on = phase.sampler(clip, Label(False), np.random.default_rng(0))()["video"][0]
     scored = sliding_windows(clip.findings.spans, config.input.view, 16, 1)
     assert any(np.array_equal(trained_on, window.video(clip)) for window in scored)
 

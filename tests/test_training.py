@@ -28,7 +28,7 @@ class Line(Phase):
     def __init__(self, **schedule):
         super().__init__()
         self.schedule = Schedule(**{"epochs": 10, "batch_size": 4, "learning_rate": 0.1} | schedule)
-        self.sampler = lambda _clip, label, _rng: {"fake": np.array([label.fake], np.float32)}
+        self.sampler = lambda _clip, label, _rng: lambda: {"fake": np.float32([label.fake])}
         self.level = torch.nn.Parameter(torch.zeros(()))
 
     def forward(self, batch):

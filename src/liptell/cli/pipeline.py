@@ -61,6 +61,8 @@ def run() -> None:
 def stage(name: str, arguments: Annotated[list[str] | None, typer.Argument()] = None) -> None:
     """Run one stage of dvc.yaml. DVC calls this."""
     from liptell.core.settings import read_params
+    from liptell.stages.checkpoints import remove_recorded
 
     params = read_params()
+    remove_recorded()
     import_module(f"liptell.stages.{name}").run(params, *(arguments or []))

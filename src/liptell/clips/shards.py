@@ -17,6 +17,8 @@ from liptell.core.schema import Record, explained
 
 INDEX = "index.json"
 LEDGER = ".json"
+MAX_OPEN = 256
+"""An open shard has its header in memory, in every process that reads it."""
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -80,9 +82,10 @@ class Shards(Mapping[str, Arrays]):
 
     def __getitem__(self, key: str) -> Arrays:
         shard = self._places[self.digests[key]]
-        if shard not in self._open:
-            self._open[shard] = ShardFile(shard, "pt")
-        return self._open[shard].entry(self.digests[key])
+        file = self._open[shard] = self._open.pop(shard, None) or ShardFile(shard, "pt")
+        if len(self._open) > MAX_OPEN:
+            del self._open[next(iter(self._open))]  # the one that was used longest ago
+        return file.entry(self.digests[key])
 
     def skim(self, *names: str) -> dict[str, Arrays]:
         """Copies of some small arrays, of every key."""

@@ -18,8 +18,13 @@ from liptell.nn.batching import Rowwise, batched
 
 T = TypeVar("T")
 
-Sampler = Callable[[Clip, Label, np.random.Generator], dict[str, NDArray[Any]]]
-"""From a clip and its label, one training example. It may run in another process."""
+Example = Callable[[], dict[str, NDArray[Any]]]
+"""Reads one training example's arrays. It draws nothing at random."""
+Sampler = Callable[[Clip, Label, np.random.Generator], Example]
+"""Draws an example from a clip and its label. It may run in another process.
+
+Every rank draws all of a batch's examples, and reads only its share of them.
+"""
 
 
 class Network(nn.Module, ABC):
@@ -71,7 +76,7 @@ class Phase(nn.Module, ABC):
 
     @abstractmethod
     def forward(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        """Scalars to log, among them the `loss` to minimise."""
+        """Scalars to log, among them the `loss` to minimise. See `nn.ranks` for several ranks."""
 
     def begin(self, batches: Iterable[dict[str, Tensor]]) -> None:
         """Fit what needs no gradient steps, on as many training batches as that takes."""

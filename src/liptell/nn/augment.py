@@ -3,12 +3,13 @@
 import torch
 from torch import Tensor
 
+from liptell.nn.ranks import own, whole
 from liptell.nn.spectrogram import level
 
 
 def augment_video(video: Tensor) -> Tensor:
     """Flip and grey each of (batch, frames, height, width, 3) uint8 with a chance of one half."""
-    flip, grey = torch.rand(2, len(video), device=video.device) < 0.5
+    flip, grey = own(torch.rand(2, whole(len(video)), device=video.device), 1) < 0.5
     video = video.clone()
     video[flip] = video[flip].flip(3)
     luma = video[grey].float() @ torch.tensor([0.299, 0.587, 0.114], device=video.device)
@@ -18,6 +19,7 @@ def augment_video(video: Tensor) -> Tensor:
 
 def augment_audio(audio: Tensor) -> Tensor:
     """Add white noise, 20 to 60 dB under the signal, to each of (batch, samples)."""
-    audio = audio.float()
-    decibels = 20 + 40 * torch.rand(len(audio), 1, device=audio.device)
-    return audio + torch.randn_like(audio) * level(audio) * 10 ** (-decibels / 20)
+    audio, batch = audio.float(), whole(len(audio))
+    decibels = 20 + 40 * own(torch.rand(batch, 1, device=audio.device))
+    noise = own(torch.randn(batch, audio.shape[1], device=audio.device))
+    return audio + noise * level(audio) * 10 ** (-decibels / 20)

@@ -1,15 +1,16 @@
 """Trains one family on the labelled videos of the training split."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
-import torch
 from numpy.typing import NDArray
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 
 from liptell.clips.shards import INDEX
 from liptell.core import layout
+from liptell.core.files import write_bytes
 from liptell.core.settings import Params
 from liptell.datasets.labels import independent_groups
 from liptell.datasets.manifest import FORGE_SOURCE
@@ -21,7 +22,8 @@ from liptell.metrics.shortcuts import FOLDS, as_numbers, guess_out_of_fold, surp
 from liptell.stages.configuration import family_configs
 from liptell.stages.examples import examples, open_store, usable_rows, with_facts
 from liptell.stages.fitting import fitted
-from liptell.training.validation import held_out_ranking
+from liptell.training.job import Job
+from liptell.training.validation import adapted_ranking
 
 MIN_SURPRISE = 0.05
 """Where facts give nearly every label away, this keeps a few videos from taking all the weight."""
@@ -38,13 +40,8 @@ def run(params: Params, family: str) -> None:
         Forger(params.forge.methods, params.media.jpeg_quality), config.finetune.forged_share
     )
     pretrained = layout.PRETRAINED / f"{family}.safetensors"
-    torch.manual_seed(params.seed)
-    phase: FinetuningPhase = family_class(family, "finetuning")(config, load_file(pretrained))
-
-    def validate() -> dict[str, float]:
-        phase.adapt(lambda: held_out_ranking(phase.network, val)["loss"])
-        return held_out_ranking(phase.network, val)
-
+    build = partial(family_class(family, "finetuning"), config, load_file(pretrained))
+    job = Job[FinetuningPhase](build, train, partial(adapted_ranking, examples=val), params.seed)
     settings = config.model_dump(mode="json") | {"seed": params.seed, "forge": params.forge.methods}
     inputs = (
         pretrained,
@@ -53,9 +50,9 @@ def run(params: Params, family: str) -> None:
         layout.FORGED_CLIPS / INDEX,
         layout.FEATURES / family / INDEX,
     )
-    with fitted("finetune", family, settings, phase, train, validate, *inputs):
-        layout.FINETUNED.mkdir(exist_ok=True)
-        save_file(phase.network.state_dict(), layout.FINETUNED / f"{family}.safetensors")
+    weights = layout.FINETUNED / f"{family}.safetensors"
+    with fitted("finetune", family, settings, job, params.torchrun, weights, *inputs) as (phase, _):
+        write_bytes(weights, save(phase.network.state_dict()))
 
 
 def _weights(rows: pd.DataFrame, schedule: FinetuneSchedule) -> NDArray[np.float64]:

@@ -32,7 +32,9 @@ def fold_folder(params: Params, table: pd.DataFrame) -> Path:
         for family in params.families
         for stage in ("pretrain", "finetune")
     )
-    inputs = digest(*code, *stores, layout.FACTS) + params.model_dump_json(exclude={"gate"})
+    inputs = digest(*code, *stores, layout.FACTS) + params.model_dump_json(
+        exclude={"gate", "torchrun"}
+    )
     key = hashlib.sha256((inputs + table.to_csv()).encode()).hexdigest()[:16]
     return (layout.STATE / "folds" / key).absolute()
 

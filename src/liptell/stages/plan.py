@@ -5,9 +5,11 @@ from importlib.metadata import version
 from pathlib import Path
 
 from liptell.core import layout
+from liptell.core.errors import LiptellError
 from liptell.core.files import digest, write_json
 from liptell.core.schema import Record
 from liptell.core.settings import Params, Weights
+from liptell.family.config import FamilyConfig
 from liptell.family.lookup import PACKAGE, Part
 from liptell.stages.configuration import clip_spec, family_configs
 from liptell.stages.fingerprint import PACKAGE_FOLDER, code_hashes
@@ -22,6 +24,7 @@ FAMILY_STAGES: dict[str, Part] = {
 
 def run(params: Params) -> None:
     configs = family_configs(params)
+    _check_batch_sizes(configs, params.torchrun.ranks)
 
     def code(stage: str, families: list[str], *parts: Part) -> dict[str, object]:
         """Families are imported by name, so their modules have to be added by hand."""
@@ -57,6 +60,16 @@ def run(params: Params) -> None:
     plans["report"]["templates"] = digest(*sorted(templates.iterdir()))
     for name, plan in plans.items():
         write_json(layout.PLAN / f"{name}.json", plan)
+
+
+def _check_batch_sizes(configs: dict[str, FamilyConfig], ranks: int) -> None:
+    for family, config in configs.items():
+        for phase, schedule in (("pretrain", config.pretrain), ("finetune", config.finetune)):
+            if schedule and schedule.batch_size % ranks:
+                raise LiptellError(
+                    f"families.{family}.{phase}.batch_size is {schedule.batch_size}, which cannot "
+                    f"be shared evenly among the {ranks} processes that `torchrun` asks for."
+                )
 
 
 def _weight_files(section: Record) -> Iterator[Path]:

@@ -1,13 +1,15 @@
 """Pretrains one family on the real videos of the training split."""
 
+from functools import partial
+
 import numpy as np
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import save
 
 from liptell.clips.clip import compress
 from liptell.clips.store import ClipStore
 from liptell.core import layout
-from liptell.core.files import write_json
+from liptell.core.files import write_bytes, write_json
 from liptell.core.progress import console
 from liptell.core.settings import Params
 from liptell.family.contract import PretrainingPhase
@@ -16,6 +18,7 @@ from liptell.metrics.ranking import auc
 from liptell.stages.configuration import family_configs
 from liptell.stages.examples import examples, genuine_reals
 from liptell.stages.fitting import fitted
+from liptell.training.job import Job
 from liptell.training.validation import held_out_losses
 
 MAX_TRIAL_VIDEOS = 500
@@ -27,28 +30,25 @@ def run(params: Params, family: str) -> None:
         layout.PRETRAINED / f"{family}.safetensors",
         layout.REPORTS / family / "pretrain",
     )
-    for folder in (weights.parent, reports / "pictures"):
-        folder.mkdir(parents=True, exist_ok=True)
+    (reports / "pictures").mkdir(parents=True, exist_ok=True)
     if config.pretrain is None:
-        save_file({}, weights)
+        write_bytes(weights, save({}))
         write_json(reports / "metrics.json", {})
         (reports / "curves.csv").write_text("step,val_loss\n")
         return
 
     store = ClipStore(layout.CLIPS)
     train, val = (examples(store, genuine_reals(split)) for split in ("train", "val"))
-    torch.manual_seed(params.seed)
-    phase: PretrainingPhase = family_class(family, "pretraining")(config)
+    build = partial(family_class(family, "pretraining"), config)
+    job = Job[PretrainingPhase](build, train, partial(held_out_losses, examples=val), params.seed)
     settings = config.model_dump(mode="json", include={"input", "backbone", "pretrain"}) | {
         "seed": params.seed
     }
     with (
-        fitted(
-            "pretrain", family, settings, phase, train, lambda: held_out_losses(phase, val)
-        ) as figures,
+        fitted("pretrain", family, settings, job, params.torchrun, weights) as (phase, figures),
         torch.no_grad(),
     ):
-        save_file(phase.learned(), weights)
+        write_bytes(weights, save(phase.learned()))
         figures["split_by"] = params.split.by
         for split in ("val", "test"):
             figures[split] = _trial_aucs(phase, store, split)
@@ -57,7 +57,7 @@ def run(params: Params, family: str) -> None:
             )
         torch.manual_seed(params.seed)
         picture = phase.illustrate([store[key] for key in val.thinned(3).keys])
-        (reports / "pictures" / "reconstructions.png").write_bytes(compress(picture, None))
+        write_bytes(reports / "pictures" / "reconstructions.png", compress(picture, None))
 
 
 def _trial_aucs(phase: PretrainingPhase, store: ClipStore, split: str) -> dict[str, float]:

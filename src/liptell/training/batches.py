@@ -1,5 +1,6 @@
 """Training batches, each a pure function of the seed and its number."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -14,6 +15,7 @@ from liptell.clips.clip import Clip
 from liptell.clips.label import Label
 from liptell.core.cores import cores
 from liptell.family.contract import Sampler
+from liptell.nn import ranks
 
 MAX_LOADER_WORKERS = 12
 
@@ -56,10 +58,15 @@ class Examples:
 
 
 class Batches(Dataset[Batch]):
-    """Class-balanced batches. None depends on an earlier one, so resuming needs only a number."""
+    """Class-balanced batches. None depends on an earlier one, so resuming needs only a number.
+
+    Of several ranks, each gets its share of the batch that a single process would get.
+    """
 
     def __init__(self, examples: Examples, sampler: Sampler, size: int, seed: int) -> None:
         self.examples, self.sampler, self.size, self.seed = examples, sampler, size, seed
+        share = size // ranks.count()
+        self.own = slice(ranks.rank() * share, (ranks.rank() + 1) * share)
         fake = examples.fake
         self.classes = [np.flatnonzero(members) for members in (~fake, fake) if members.any()]
         weights = np.ones(len(examples)) if examples.weights is None else examples.weights
@@ -71,11 +78,12 @@ class Batches(Dataset[Batch]):
         rng = np.random.default_rng([self.seed, number])
         # Classes take turns from one example to the next, across batches too.
         turns = np.arange(number * self.size, (number + 1) * self.size) % len(self.classes)
-        samples = []
+        drawn = []
         for turn, members in enumerate(self.classes):
             count = int((turns == turn).sum())
             for i in members[self._draw(turn, count, rng)]:
-                samples.append(self.sampler(*self._example(i, rng), rng))
+                drawn.append(self.sampler(*self._example(i, rng), rng))
+        samples = [read() for read in drawn[self.own]]
         return {
             name: torch.from_numpy(np.concatenate([sample[name] for sample in samples]))
             for name in samples[0]
@@ -100,7 +108,8 @@ class Batches(Dataset[Batch]):
     def load(self, numbers: range, device: torch.device) -> Iterable[Batch]:
         """These batches, on `device`. A GPU is fed by worker processes; a CPU has none to spare."""
         gpu = device.type == "cuda"
-        workers = min(cores() - 1, MAX_LOADER_WORKERS) if gpu else 0
+        spare = cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1  # torchrun sets it
+        workers = min(max(spare, 0), MAX_LOADER_WORKERS) if gpu else 0
         loader = DataLoader(
             self,
             batch_size=None,

@@ -1,5 +1,6 @@
 """Everything that an interrupted run needs to go on as if nothing had happened."""
 
+import io
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -7,7 +8,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from liptell.core.files import atomic
+from liptell.core.files import write_bytes
 
 
 @dataclass
@@ -29,8 +30,13 @@ class Progress:
         return len(self.history) - 1 - self.history.index(self.best_row) if self.history else 0
 
     def save(self, path: Path, module: torch.nn.Module, optimizer: torch.optim.Optimizer) -> None:
-        with atomic(path) as draft:
-            torch.save((vars(self), module.state_dict(), optimizer.state_dict()), draft)
+        content = io.BytesIO()  # writing to a file itself, torch does not say that a disk is full
+        torch.save((vars(self), module.state_dict(), optimizer.state_dict()), content)
+        write_bytes(path, content.getbuffer())
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        return cls(**torch.load(path, "cpu", weights_only=True)[0])
 
     @classmethod
     def resume(cls, path: Path, module: torch.nn.Module, optimizer: torch.optim.Optimizer) -> Self:

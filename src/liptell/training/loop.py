@@ -3,19 +3,24 @@
 import math
 import time
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import torch
+from torch.nn.parallel import DistributedDataParallel
 
 from liptell.core.errors import LiptellError
 from liptell.core.progress import console, track
 from liptell.family.config import Schedule
 from liptell.family.contract import Phase
+from liptell.nn import ranks
 from liptell.nn.device import best_device, has_bf16
 from liptell.training.batches import Batch, Batches, Examples
 from liptell.training.checkpoint import Progress
+from liptell.training.replica import replicated
 
 CHECKPOINT_EVERY_SECONDS = 300
 MAX_GRADIENT_NORM = 1.0
@@ -35,12 +40,16 @@ def train(
 
     `validate` returns figures, among them an `objective` for which lower is better. If
     `checkpoint` exists, training goes on from it and ends as an unbroken run would have.
+
+    Of several ranks, all must call this. They end alike, and only the first logs and saves.
     """
     schedule, device = phase.schedule, best_device()
     optimizer = phase.to(device).optimizer()
-    source = Batches(examples, phase.sampler, schedule.batch_size, seed)
-    phase.begin(source.load(range(MAX_FIRST_BATCHES), device))
+    source = partial(Batches, examples, phase.sampler, schedule.batch_size, seed)
+    with ranks.alone():
+        phase.begin(source().load(range(MAX_FIRST_BATCHES), device))
     progress = Progress.resume(checkpoint, phase, optimizer)
+    replica = replicated(phase, device) if ranks.count() > 1 else None
     if progress.step:
         console.print(f"Resuming after step {progress.step}.")
     steps = total_steps(schedule, len(examples))
@@ -48,7 +57,7 @@ def train(
         math.ceil(steps * (i + 1) / schedule.validations) for i in range(schedule.validations)
     }
     numbers = range(progress.step * schedule.accumulate, steps * schedule.accumulate)
-    batches = iter(source.load(numbers, device))
+    batches = iter(source().load(numbers, device))
     saved = time.monotonic()
 
     for step in track(range(progress.step + 1, steps + 1), "Training", steps, progress.step):
@@ -59,7 +68,7 @@ def train(
         torch.manual_seed(int(np.random.default_rng([seed, step]).integers(2**62)))
         for group in optimizer.param_groups:
             group["lr"] = learning_rate(schedule, step, steps)
-        losses = take_step(phase, optimizer, islice(batches, schedule.accumulate), device)
+        losses = take_step(phase, optimizer, islice(batches, schedule.accumulate), device, replica)
         if not math.isfinite(losses["loss"]):
             raise LiptellError(f"The loss is not finite at step {step}. Lower the learning rate.")
         progress.step = step
@@ -68,7 +77,11 @@ def train(
         if step in validated_steps:
             phase.eval()
             with torch.no_grad():
-                log(_record(progress, phase, validate()))
+                _record(progress, phase, validate())
+        if ranks.rank():
+            continue
+        if step in validated_steps:
+            log(progress.history[-1])
         if step in validated_steps or time.monotonic() - saved > CHECKPOINT_EVERY_SECONDS:
             progress.save(checkpoint, phase, optimizer)
             saved = time.monotonic()
@@ -79,22 +92,28 @@ def train(
 
 
 def take_step(
-    phase: Phase, optimizer: torch.optim.Optimizer, batches: Iterable[Batch], device: torch.device
+    phase: Phase,
+    optimizer: torch.optim.Optimizer,
+    batches: Iterable[Batch],
+    device: torch.device,
+    replica: DistributedDataParallel | None = None,
 ) -> dict[str, float]:
     """One step of the optimiser, on the mean gradient of `batches`. Returns the mean losses."""
     phase.train()
     means: dict[str, torch.Tensor] = {}
-    for batch in batches:
-        with torch.autocast(device.type, torch.bfloat16, enabled=has_bf16(device)):
-            losses = phase(batch)
-        (losses["loss"] / phase.schedule.accumulate).backward()
+    for number, batch in enumerate(batches, 1):
+        # Ranks average their gradients once, during the last backward pass.
+        with replica.no_sync() if replica and number < phase.schedule.accumulate else nullcontext():
+            with torch.autocast(device.type, torch.bfloat16, enabled=has_bf16(device)):
+                losses = (replica or phase)(batch)
+            (losses["loss"] / phase.schedule.accumulate).backward()
         for name, loss in losses.items():
             means[name] = means.get(name, 0) + loss.detach() / phase.schedule.accumulate
     for parameters in phase.parameter_groups():
         torch.nn.utils.clip_grad_norm_(parameters, MAX_GRADIENT_NORM)
     optimizer.step()
     optimizer.zero_grad()
-    return {name: float(mean) for name, mean in means.items()}
+    return ranks.averaged(means)
 
 
 def total_steps(schedule: Schedule, examples: int) -> int:
@@ -114,7 +133,7 @@ def learning_rate(schedule: Schedule, step: int, steps: int) -> float:
     )
 
 
-def _record(progress: Progress, phase: Phase, figures: dict[str, float]) -> dict[str, float]:
+def _record(progress: Progress, phase: Phase, figures: dict[str, float]) -> None:
     steps = progress.step - (progress.history[-1]["step"] if progress.history else 0)
     row = {"step": float(progress.step)}
     row |= {f"train_{name}": total / steps for name, total in progress.sums.items()}
@@ -123,4 +142,5 @@ def _record(progress: Progress, phase: Phase, figures: dict[str, float]) -> dict
     progress.sums = {}
     if not progress.rows_since_best:
         progress.best = {k: v.detach().to("cpu", copy=True) for k, v in phase.state_dict().items()}
-    return row
+    shown = (f"{k} {row[k]:.3f}" for k in ("train_loss", "val_loss", "val_auc") if k in row)
+    console.print(f"step {progress.step}: {', '.join(shown)}")

@@ -3,7 +3,6 @@
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
@@ -14,15 +13,14 @@ from liptell.detectors.avff.backbone import cut
 from liptell.detectors.avff.config import Config, Input
 from liptell.detectors.avff.model import Model
 from liptell.detectors.avff.published import start_from_published
-from liptell.family.contract import FinetuningPhase
+from liptell.family.contract import Example, FinetuningPhase
 from liptell.nn.augment import augment_audio, augment_video
 
 
-def one_window(
-    shape: Input, clip: Clip, label: Label, rng: np.random.Generator
-) -> dict[str, NDArray[np.generic]]:
+def one_window(shape: Input, clip: Clip, label: Label, rng: np.random.Generator) -> Example:
     window = labelled_window(clip, label, shape.view, shape.frames, rng)
-    return cut(clip, [window]) | {"fake": np.array([label.fake_at(window.times).any()], np.int64)}
+    fake = np.array([label.fake_at(window.times).any()], np.int64)
+    return lambda: cut(clip, [window]) | {"fake": fake}
 
 
 class Finetuning(FinetuningPhase):

@@ -24,20 +24,21 @@ from liptell.detectors.avff.correspondence import correspondence_trials
 from liptell.detectors.avff.illustration import illustration
 from liptell.detectors.avff.published import start_from_published
 from liptell.detectors.avff.reconstruction import Critic, Decoder, draw_masks, masked
-from liptell.family.contract import PretrainingPhase
+from liptell.family.contract import Example, PretrainingPhase
 from liptell.nn.augment import augment_audio, augment_video
+from liptell.nn.ranks import gathered
 
 
-def two_windows(
-    shape: Input, clip: Clip, _label: Label, rng: np.random.Generator
-) -> dict[str, NDArray[np.generic]]:
+def two_windows(shape: Input, clip: Clip, _label: Label, rng: np.random.Generator) -> Example:
     """Each is the other's hard negative: knowing who speaks does not tell them apart."""
     apart = shape.frames // SLICES
-    return cut(clip, random_windows(clip, shape.view, shape.frames, rng, count=2, apart=apart))
+    windows = random_windows(clip, shape.view, shape.frames, rng, count=2, apart=apart)
+    return partial(cut, clip, windows)
 
 
 def contrastive_loss(audio: Tensor, video: Tensor, temperature: float) -> Tensor:
-    """Symmetric InfoNCE over the batch, for each of the parts of (batch, parts, width)."""
+    """Symmetric InfoNCE over all ranks' examples, for each part of (batch, parts, width)."""
+    audio, video = gathered(audio), gathered(video)
     with torch.autocast(audio.device.type, enabled=False):
         logits = torch.einsum("apc,vpc->avp", audio, video) / temperature
     own = torch.arange(len(audio), device=audio.device)[:, None].expand(-1, audio.shape[1])

@@ -6,12 +6,14 @@ from torch.nn.utils.parametrizations import spectral_norm
 
 from liptell.detectors.avff.backbone import CrossModal
 from liptell.detectors.avff.config import SLICES, Pretrain
+from liptell.nn import ranks
 from liptell.nn.transformer import Transformer, mlp
 
 
 def draw_masks(batch: int, complementary: bool, device: torch.device) -> tuple[Tensor, Tensor]:
     """Each sample's own (batch, slices) masks for audio and video: true on half the slices."""
-    audio, video = torch.rand(2, batch, SLICES, device=device).argsort(-1) < SLICES // 2
+    lots = ranks.own(torch.rand(2, ranks.whole(batch), SLICES, device=device), 1)
+    audio, video = lots.argsort(-1) < SLICES // 2
     return audio, ~audio if complementary else video
 
 

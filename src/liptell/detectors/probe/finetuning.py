@@ -15,8 +15,9 @@ from liptell.clips.label import STREAMS, Label
 from liptell.clips.windows import labelled_window
 from liptell.detectors.probe.config import Config, Input
 from liptell.detectors.probe.model import OFF, Model, feature_name
-from liptell.family.contract import FinetuningPhase
+from liptell.family.contract import Example, FinetuningPhase
 from liptell.family.losses import stream_loss
+from liptell.nn.ranks import alone, gathered
 
 WINDOW_FRAMES = 32
 SOLVED_ON = 6000
@@ -30,24 +31,25 @@ MARGIN = 0.05
 and the synchrony head off, and only this gain in validation's log loss turns them up."""
 
 
-def one_window(
-    shape: Input, clip: Clip, label: Label, rng: np.random.Generator
-) -> dict[str, NDArray[np.generic]]:
+def one_window(shape: Input, clip: Clip, label: Label, rng: np.random.Generator) -> Example:
     window = labelled_window(clip, label, shape.view, WINDOW_FRAMES, rng)
-    names = (*STREAMS, "texture", "lips", "spectrum")
-    example = {name: clip.features[feature_name(name)][window.numbers] for name in names}
     fake, targets = label.fake_at(window.times), label.targets(window.times)
-    face = example["video"].mean(0, np.float32, keepdims=True)
     # A worn real face is still real. A worn fake may have lost what gave it away.
-    if (targets[:, 0] == 0).all() and not label.forged and rng.random() < WORN_SHARE:
-        face += rng.choice(clip.features[feature_name("wear")])
-    facts = {
-        "video": face,
-        "targets": targets,
-        "genuine": ~fake,
-        "mismatched": fake & label.mismatched,
-    }
-    return {name: array[None] for name, array in (example | facts).items()}
+    worn = (targets[:, 0] == 0).all() and not label.forged and rng.random() < WORN_SHARE
+    wear = rng.choice(clip.features[feature_name("wear")]) if worn else 0
+
+    def read() -> dict[str, NDArray[np.generic]]:
+        names = (*STREAMS, "texture", "lips", "spectrum")
+        example = {name: clip.features[feature_name(name)][window.numbers] for name in names}
+        facts = {
+            "video": example["video"].mean(0, np.float32, keepdims=True) + wear,
+            "targets": targets,
+            "genuine": ~fake,
+            "mismatched": fake & label.mismatched,
+        }
+        return {name: array[None] for name, array in (example | facts).items()}
+
+    return read
 
 
 class Finetuning(FinetuningPhase):
@@ -105,14 +107,15 @@ class Finetuning(FinetuningPhase):
         targets = torch.where(
             throughout[:, None, None], targets.new_tensor([0, 0, torch.nan]), targets
         )
-        change, sync = stream_loss(video, audio, targets), self._sync_loss(batch)
+        change, sync = stream_loss(*map(gathered, (video, audio, targets))), self._sync_loss(batch)
         return {"change": change, "sync": sync, "loss": change + sync}
 
     def _sync_loss(self, batch: dict[str, Tensor]) -> Tensor:
         """A genuine frame should match its own sound and no other, and the judge should see it."""
-        head, genuine = self.network.sync, batch["genuine"]
-        spectrum = batch["spectrum"].float().mT
+        head, spectrum = self.network.sync, batch["spectrum"].float().mT
         lips, sound = head.lips(batch["lips"].mT), head.sound(spectrum)
+        with_labels = lips, sound, spectrum, batch["genuine"], batch["mismatched"]
+        lips, sound, spectrum, genuine, mismatched = map(gathered, with_labels)
         matches = lips.mT.flatten(0, 1) @ sound.mT.flatten(0, 1).T / SYNC_TEMPERATURE
         surprise = -matches.float().log_softmax(1).diagonal().view_as(genuine)
 
@@ -124,12 +127,13 @@ class Finetuning(FinetuningPhase):
         )
         word = (frames >= start) & (frames < start + length)
         elsewhere = spectrum[:half].roll(int(torch.randint(5, WINDOW_FRAMES - 5, ())), -1)
-        dubbed = head.sound(torch.where(word[:, None], elsewhere, spectrum[:half]))
-        given, made = head(lips, sound), head(lips[:half], dubbed)
+        with alone():
+            dubbed = head.sound(torch.where(word[:, None], elsewhere, spectrum[:half]))
+            given, made = head(lips, sound), head(lips[:half], dubbed)
         return (
             _mean(surprise, genuine)
             + _mean(functional.softplus(given), genuine)
-            + _mean(functional.softplus(-given), batch["mismatched"]) / 2
+            + _mean(functional.softplus(-given), mismatched) / 2
             + _mean(functional.softplus(made), genuine[:half] & ~word) / 2
             + _mean(functional.softplus(-made), word) / 2
         )

@@ -3,7 +3,6 @@
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 from torch import Tensor
 
 from liptell.clips.clip import Clip
@@ -11,14 +10,13 @@ from liptell.clips.label import Label
 from liptell.clips.windows import labelled_window
 from liptell.detectors.x3a.config import Config, Input
 from liptell.detectors.x3a.model import Model, spaced_frames
-from liptell.family.contract import FinetuningPhase
+from liptell.family.contract import Example, FinetuningPhase
 from liptell.family.losses import stream_loss
 from liptell.nn.augment import augment_audio, augment_video
+from liptell.nn.ranks import gathered
 
 
-def one_example(
-    shape: Input, clip: Clip, label: Label, rng: np.random.Generator
-) -> dict[str, NDArray[np.generic]]:
+def one_example(shape: Input, clip: Clip, label: Label, rng: np.random.Generator) -> Example:
     """Frames and sound, with targets for each frame or, for `whole`, one for them all."""
     whole = shape.sampling == "whole"
     length = round(shape.audio_seconds * shape.fps) if whole else shape.frames
@@ -26,10 +24,12 @@ def one_example(
     targets = label.targets(window.times)
     if whole:  # the window was drawn to hold a fake moment, if there is one
         targets = targets[[label.fake_at(window.times).argmax()]]
-    video = (
-        clip.frames[shape.view].decode(spaced_frames(clip, shape)) if whole else window.video(clip)
-    )
-    return {"video": video[None], "audio": window.audio(clip)[None], "targets": targets[None]}
+    numbers = spaced_frames(clip, shape) if whole else window.numbers
+    return lambda: {
+        "video": clip.frames[shape.view].decode(numbers)[None],
+        "audio": window.audio(clip)[None],
+        "targets": targets[None],
+    }
 
 
 class Finetuning(FinetuningPhase):
@@ -49,4 +49,5 @@ class Finetuning(FinetuningPhase):
         video, _ = self.network.judge_video(augment_video(batch["video"]))
         audio, _ = self.network.judge_audio(augment_audio(batch["audio"]))
         # AASIST has one logit for the window, so it learns the share of the window that is fake.
-        return {"loss": stream_loss(video, audio[:, None].expand_as(video), batch["targets"])}
+        audio = audio[:, None].expand_as(video)
+        return {"loss": stream_loss(*map(gathered, (video, audio, batch["targets"])))}
