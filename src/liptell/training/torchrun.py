@@ -26,7 +26,7 @@ import torch
 from torch import distributed
 
 from liptell.core.cores import cores
-from liptell.core.errors import LiptellError
+from liptell.core.errors import LiptellError, TransientError
 from liptell.core.progress import console
 from liptell.core.settings import Torchrun
 
@@ -76,7 +76,7 @@ def on_every_rank(job: Callable[[Log], object], settings: Torchrun, folder: Path
             if isinstance(news := heard.get(), str):
                 _take(news, log)
             elif news[1]:
-                raise LiptellError(f"torchrun on {news[0]} ended with status {news[1]}.")
+                raise TransientError(f"torchrun on {news[0]} ended with status {news[1]}.")
             else:
                 running -= 1
 
@@ -110,17 +110,20 @@ def _command(settings: Torchrun, node: int, folder: Path) -> str:
 
 def _take(line: str, log: Log) -> None:
     _, tagged, report = line.partition(TAG)
-    if not tagged:
-        console.print(line, end="")
-    elif isinstance(news := json.loads(report), str):
-        raise LiptellError(news)
-    else:
-        log(news)
+    match json.loads(report) if tagged else None:
+        case ["row", row]:
+            log(row)
+        case ["refusal", message]:
+            raise LiptellError(message)
+        case ["fault", message]:
+            raise TransientError(message)
+        case _:
+            console.print(line, end="")
 
 
-def _report(news: dict[str, float] | str) -> None:
-    """A row to log, or the reason why this rank cannot go on."""
-    os.write(sys.stdout.fileno(), f"{TAG}{json.dumps(news)}\n".encode())
+def _report(kind: str, content: object) -> None:
+    """In one write, short enough that a pipe does not mix it with another rank's."""
+    os.write(sys.stdout.fileno(), f"{TAG}{json.dumps([kind, content])}\n".encode())
 
 
 def _be_a_rank(job: Path, place: str) -> None:
@@ -143,7 +146,7 @@ def _be_a_rank(job: Path, place: str) -> None:
         raise LiptellError(f"torchrun.processes is more than the GPUs of a node, which has {gpus}.")
     with job.open("rb") as file:
         work = pickle.load(file)
-    work(_report)
+    work(partial(_report, "row"))
     distributed.barrier()  # or a node could give up waiting for the first one's last checkpoint
     distributed.destroy_process_group()
 
@@ -158,6 +161,9 @@ if __name__ == "__main__":
     try:
         _be_a_rank(Path(sys.argv[1]), sys.argv[2])
     except Exception as error:
-        expected = isinstance(error, LiptellError | OSError)
-        _report(str(error) if expected else f"Rank {os.environ['RANK']}: {traceback.format_exc()}")
+        if isinstance(error, LiptellError):
+            _report("refusal", str(error))
+        else:
+            cause = str(error) if isinstance(error, OSError) else traceback.format_exc()[-3000:]
+            _report("fault", f"Rank {os.environ['RANK']} failed: {cause}")
         lifeline.join()  # so that the others' complaints of its absence do not hide the cause
