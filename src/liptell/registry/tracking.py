@@ -34,9 +34,20 @@ def connect() -> MlflowClient:
     state.mkdir(exist_ok=True)
     uri = f"sqlite:///{state / 'mlflow.db'}"
     with FileLock(state / "mlflow.lock"):  # the first to connect creates the tables
+        if not (state / "mlflow.db").exists():
+            _create(state)
         client = MlflowClient(uri, uri)
         _follow_a_move(client, state)
     return client
+
+
+def _create(state: Path) -> None:
+    """Under another name: MLflow cannot open a store whose creation was cut short."""
+    for leftover in state.glob("mlflow.new*"):
+        leftover.unlink()
+    uri = f"sqlite:///{state / 'mlflow.new'}"
+    MlflowClient(uri, uri).search_experiments()
+    (state / "mlflow.new").replace(state / "mlflow.db")
 
 
 def _follow_a_move(client: MlflowClient, state: Path) -> None:
