@@ -6,6 +6,7 @@ import typer
 
 from liptell.cli import data, experiments, forge, log, models, monitor, pipeline, scoring, serve
 from liptell.core.errors import LiptellError
+from liptell.core.files import full_disk_explained
 
 EXTRAS = {
     "serve": (
@@ -17,6 +18,7 @@ EXTRAS = {
         "starlette",
     ),
     "pipeline": ("dvc", "great_expectations", "mlflow", "pandas", "prefect", "scipy", "sklearn"),
+    "cluster": ("dask", "distributed"),
 }
 
 app = typer.Typer(
@@ -39,7 +41,8 @@ app.add_typer(log.app, name="log")
 
 def main() -> None:
     try:
-        app()
+        with full_disk_explained():
+            app()
     except LiptellError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:

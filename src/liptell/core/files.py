@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import tempfile
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -42,6 +43,23 @@ def remove_partials(folder: Path) -> None:
     """Of what `atomic` was writing there when it was killed. Nobody else may be writing there."""
     for scratch in folder.glob(f"{PARTIAL}*"):
         shutil.rmtree(scratch)
+
+
+@contextmanager
+def full_disk_explained() -> Iterator[None]:
+    """Each library wraps a failed write in an error of its own, but keeps the system's words."""
+    try:
+        yield
+    except Exception as error:
+        text = "".join(traceback.format_exception(error, limit=0))
+        place = getattr(error, "filename", None) or "to the disk"
+        for words in (*map(os.strerror, NO_ROOM), "database or disk is full"):  # SQLite's
+            if words in text:
+                raise LiptellError(
+                    f"There is no room to write {place} ({words}). Make some, "
+                    "then run the same command again: it keeps the work that was finished."
+                ) from None
+        raise
 
 
 def require_unused(folder: Path) -> None:
