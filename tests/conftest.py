@@ -13,7 +13,7 @@ from workspaces import new_workspace
 # A developer's own servers and token must never be touched by a test.
 for name in list(os.environ):
     if name.startswith(
-        ("MLFLOW_TRACKING", "MLFLOW_REGISTRY", "PREFECT_API", "PREFECT_HOME", "LIPTELL_")
+        ("MLFLOW_TRACKING", "MLFLOW_REGISTRY", "PREFECT_API", "PREFECT_HOME", "LIPTELL_", "DASK_")
     ):
         del os.environ[name]
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.torch import load_file
+from torch import Tensor
 
-from liptell.bundle import WEIGHTS, read_card
+from liptell.bundle import WEIGHTS, ModelCard, read_card
 from liptell.clips.clip import MIN_COVERAGE, Clip, Findings
 from liptell.clips.facts import FileFacts
 from liptell.core.errors import LiptellError, MediaError
@@ -19,7 +21,8 @@ from liptell.inference.ensemble import Ensemble
 from liptell.inference.segments import find_segments
 from liptell.inference.timeline import Timeline
 from liptell.inference.verdict import Failure, ModelInfo, Verdict
-from liptell.media.pool import ReaderPool
+from liptell.media.cluster import cluster_address, on_cluster
+from liptell.media.pool import ReaderPool, reading
 
 DEMO_WARNING = "This is a demo model, trained on drawn faces. It says nothing about real video."
 
@@ -37,12 +40,22 @@ class Assessment(NamedTuple):
 
 class Detector:
     def __init__(self, folder: Path) -> None:
-        self.card = card = read_card(folder)
-        self.info = ModelInfo(family=card.family, version=card.version, demo=card.demo)
+        card = read_card(folder)
         try:
-            self._ensemble = Ensemble(card.members, load_file(folder / WEIGHTS))
+            weights = load_file(folder / WEIGHTS)
         except (OSError, SafetensorError) as error:
             raise LiptellError(f"{folder / WEIGHTS} cannot be read: {error}") from None
+        self.__setstate__((card, weights))
+
+    def __getstate__(self) -> tuple[ModelCard, dict[str, Tensor]]:
+        """What a cluster's worker needs to build its own, on its own device."""
+        return self.card, self._ensemble.weights()
+
+    def __setstate__(self, state: tuple[ModelCard, dict[str, Tensor]]) -> None:
+        self.card, weights = state
+        card = self.card
+        self.info = ModelInfo(family=card.family, version=card.version, demo=card.demo)
+        self._ensemble = Ensemble(card.members, weights)
         self._reader = ReaderPool(1)  # its process starts on first use, and ends with the detector
 
     def predict(self, path: AnyPath) -> Verdict:
@@ -53,14 +66,22 @@ class Detector:
         return self.judge(outcome, _printable(path))
 
     def predict_all(self, paths: Sequence[AnyPath]) -> Iterator[Verdict | Failure]:
-        """Judge many files, in order, decoding on all cores. A bad file does not stop the rest."""
+        """Judge many files, in order, on all cores or a cluster. A bad file stops no other."""
         return (assessment.answer for assessment in self.assess_all(paths))
 
     def assess_all(self, paths: Sequence[AnyPath]) -> Iterator[Assessment]:
         with ReaderPool(len(paths)) as pool:
-            outcomes = pool.read_all(map(Path, paths), self.card.clip_spec)
-            for path, outcome in zip(paths, outcomes, strict=True):
-                yield self.assess(outcome, _printable(path))
+            jobs = (reading(Path(path), self.card.clip_spec) for path in paths)
+            outcomes: Iterator[Assessment | Clip | MediaError] = (
+                on_cluster(jobs, partial(self.assess, name=""), pool)
+                if cluster_address() and len(paths) > 1
+                else pool.run_all(jobs)
+            )
+            for name, outcome in zip(map(_printable, paths), outcomes, strict=True):
+                if isinstance(outcome, Assessment):
+                    yield outcome._replace(answer=outcome.answer.model_copy(update={"path": name}))
+                else:
+                    yield self.assess(outcome, name)
 
     def assess(self, outcome: Clip | MediaError, name: str) -> Assessment:
         if isinstance(outcome, MediaError):

@@ -53,6 +53,13 @@ class Ensemble:
             config = family_config(member.family, member.config, "the model's configuration")
             self._networks.append(build_network(member.family, config, own))
 
+    def weights(self) -> dict[str, Tensor]:
+        return {
+            f"{member.family}.{name}": tensor.cpu()
+            for member, network in zip(self._members, self._networks, strict=True)
+            for name, tensor in network.state_dict().items()
+        }
+
     def examine(self, clip: Clip) -> Evidence | None:
         return fuse([examine(network, clip) for network in steps(self._networks)], self._members)
 

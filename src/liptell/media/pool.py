@@ -45,10 +45,10 @@ class ReaderPool:
         self.close()
 
     def read(self, path: Path, spec: ClipSpec, threads: int | None = None) -> Clip | MediaError:
-        return self.run(partial(_read, path.absolute(), spec), threads)
+        return self.run(reading(path, spec), threads)
 
     def read_all(self, paths: Iterable[Path], spec: ClipSpec) -> Iterator[Clip | MediaError]:
-        return self.run_all(partial(_read, path.absolute(), spec) for path in paths)
+        return self.run_all(reading(path, spec) for path in paths)
 
     def run(self, job: Callable[[], T], threads: int | None = None) -> T | MediaError:
         """By default the job has a worker's share of the cores."""
@@ -79,6 +79,11 @@ class ReaderPool:
                 yield ahead.popleft().result()
         while ahead:
             yield ahead.popleft().result()
+
+
+def reading(path: Path, spec: ClipSpec) -> Callable[[], Clip]:
+    """The job of reading one file."""
+    return partial(_read, path.absolute(), spec)
 
 
 def _close(threads: ThreadPoolExecutor, workers: list[Worker]) -> None:

@@ -11,10 +11,10 @@ from liptell.core.schema import Record
 from liptell.core.settings import Params, Weights
 from liptell.family.config import FamilyConfig
 from liptell.family.lookup import PACKAGE, Part
+from liptell.media.cluster import MEDIA_LIBRARIES
 from liptell.stages.configuration import clip_spec, family_configs
 from liptell.stages.fingerprint import PACKAGE_FOLDER, code_hashes
 
-MEDIA_LIBRARIES = ("av", "facenet-pytorch", "opencv-python-headless")
 FAMILY_STAGES: dict[str, Part] = {
     "encode": "model",
     "pretrain": "pretraining",

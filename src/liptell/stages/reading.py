@@ -15,6 +15,7 @@ from liptell.core.cores import cores
 from liptell.core.errors import MediaError
 from liptell.core.files import digest
 from liptell.core.progress import track
+from liptell.media.cluster import run_anywhere
 from liptell.media.pool import ReaderPool
 
 
@@ -42,7 +43,8 @@ def update_clips(
 
     def read(missing: list[str]) -> Iterator[Outcome]:
         jobs = [partial(_read, Path(path).absolute(), spec) for path in missing]
-        for job, outcome in zip(jobs, track(pool.run_all(jobs), "Reading", len(jobs)), strict=True):
+        outcomes = track(run_anywhere(jobs, pool), "Reading", len(jobs))
+        for job, outcome in zip(jobs, outcomes, strict=True):
             if isinstance(outcome, MediaError) and outcome.code in ("crashed", "timeout"):
                 outcome = pool.run(job)  # the machine may have been at fault
             yield (
