@@ -12,6 +12,7 @@ from scipy.signal import correlate
 
 import liptell
 from liptell.clips.spec import SAMPLE_RATE, ClipSpec, View
+from liptell.media.decode import open_recording
 from liptell.media.read import read_clip
 
 VIEW = View(fps=25, size=64)
@@ -66,3 +67,12 @@ def test_a_recording_gives_the_face_and_the_sound_of_the_reference(shared, name)
     assert np.abs(faces(clip) - faces(reference)).mean() < 5
     peak = correlate(clip.audio.astype(float), reference.audio.astype(float)).argmax()
     assert abs(peak - len(reference.audio) + 1) < 0.02 * SAMPLE_RATE
+
+
+def test_the_number_of_threads_changes_nothing_in_a_file_that_was_cut_off(shared):
+    def seen(threads):
+        with open_recording(shared / "awkward" / "cut_off.mp4", threads) as recording:
+            return [span for span, _ in recording.pictures()], recording.damaged
+
+    assert seen(1) == seen(2) == seen(8)
+    assert seen(1)[1]

@@ -166,6 +166,11 @@ class Recording:
         try:
             for packet in self._container.demux(self._streams):
                 watchdog.feed()
+                # The half packet at the end of a file that was cut off. Its error would take along
+                # the frames that other threads hold. A transport stream marks mere joins so too.
+                if packet.is_corrupt and self._container.format.name != "mpegts":
+                    self._broken = True
+                    continue
                 if (
                     in_turn
                     and packet.stream.type == "video"
