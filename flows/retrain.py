@@ -1,47 +1,95 @@
-"""The retraining flow: each stage of dvc.yaml as a task, then the effects that DVC leaves out."""
+"""The retraining flow: each stage of dvc.yaml as a task, then the effects that DVC leaves out.
 
+Every step looks at what is there before it acts, so a run finishes what another left undone.
+"""
+
+from datetime import timedelta
 from pathlib import Path
+from typing import Any
 
-from prefect import flow, task
-from prefect.futures import PrefectFuture
+from prefect import State, flow, get_run_logger, task
+from prefect.runtime import flow_run
 
-from liptell.core.errors import LiptellError
 from liptell.core.layout import workspace_root
 from liptell.registry.versions import Registry, Version
-from liptell.workspace.challenge import challenge
-from liptell.workspace.pipeline import dvc, stage_graph
+from liptell.workspace import changes, intake, pipeline, remote
+from liptell.workspace.flow import may_pass, turn
+from liptell.workspace.summary import Summary
 
 
-@task(task_run_name="{stage}")
+def worth_retrying(_task: object, _run: object, state: State[Any]) -> bool:
+    """A person at a terminal would rather see the error than wait."""
+    return flow_run.parameters["unattended"] and may_pass(state.data)
+
+
+def log() -> pipeline.Log:
+    return get_run_logger().info if flow_run.parameters["unattended"] else None
+
+
+step = task(retries=3, retry_delay_seconds=[10, 60, 300], retry_condition_fn=worth_retrying)
+take_in = step(intake.take_in)
+
+
+@step
+def pull(root: Path, unattended: bool) -> None:
+    remote.pull(root, unattended, log())
+
+
+@step
 def reproduce(root: Path, stage: str) -> None:
-    if not dvc(root, "repro", "--single-item", stage):
-        raise LiptellError(f"The stage {stage} failed, so nothing was registered.")
+    pipeline.reproduce(root, stage, log())
 
 
-@task
+@step
 def register(root: Path) -> Version:
-    """A candidate that has never been champion is judged again, since the champion may be new."""
-    registry = Registry()
-    if (known := registry.find(root)) and known.promotion and known.promotion.done:
-        return known
+    from liptell.workspace.challenge import challenge  # and torch
+
     decision = challenge(root)
-    return registry.register(root, decision.reasons, decision.champion)
+    return Registry().register(root, decision.reasons, decision.champion)
 
 
-@task
+@step
 def promote(candidate: Version) -> str | None:
     return Registry().offer(candidate)
 
 
+@step
+def push(root: Path) -> list[int]:
+    return remote.push(root, log())
+
+
 @flow
-def retrain() -> tuple[Version, str | None]:
-    """Returns the candidate and, if it did not become the champion, why not."""
+def retrain(unattended: bool = True, cooldown_hours: float = 0) -> State[Any]:
+    """Take in new data, train, gate, register, promote and push."""
     root = workspace_root()
-    done: dict[str, PrefectFuture[None]] = {}
-    for stage, needs in stage_graph(root).items():
-        earlier = [done[need] for need in needs]
-        done[stage] = reproduce.submit(root, stage, wait_for=earlier, return_state=False)
-        # One at a time, since each uses every core. Only `result` makes a failure fail the flow.
-        done[stage].result()
-    candidate = register(root, wait_for=list(done.values()))
-    return candidate, promote(candidate)
+    with Summary() as summary, turn(root) as ours:
+        if not ours:
+            return summary.end("Skipped", "Another run is under way in this workspace.")
+        registry = Registry()
+        pull(root, unattended)
+        summary.intake = take_in(root)
+
+        done: dict[str, State[None]] = {}
+
+        def run(stage: str, needs: list[str]) -> None:
+            """One at a time, since each uses every core. Only `result` fails the flow."""
+            earlier = [done[need] for need in needs if need in done]
+            named = reproduce.with_options(task_run_name=stage)
+            done[stage] = named(root, stage, wait_for=earlier, return_state=True)
+            done[stage].result()
+
+        run(pipeline.PLAN, [])
+        stale = pipeline.stale_stages(root)
+        if stale and (until := registry.cooling_until(timedelta(hours=cooldown_hours))):
+            return summary.end("CoolingDown", f"Training waits until {until:%F %H:%M} UTC.")
+        for stage, needs in stale.items():
+            run(stage, needs)
+        if unattended:
+            changes.require_finished(changes.unfinished(root))
+
+        known = registry.decided(root, again=not unattended)
+        summary.candidate = candidate = known or register(root, wait_for=list(done.values()))
+        promoted = not candidate.was_champion and not registry.objection(candidate)
+        held_back = promote(candidate)
+        summary.notes += [f"Pushed version {number}." for number in push(root)]
+        return summary.conclude(not known, promoted, held_back)

@@ -1,6 +1,7 @@
 """A small demo workspace."""
 
 from commands import call
+from ruamel.yaml import YAML
 
 GIT_USER = {
     f"GIT_{role}_{what}": "test" for role in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")
@@ -36,3 +37,26 @@ def new_workspace(root):
     call("liptell", "init", root, "--preset", "demo", **GIT_USER)
     edit(root / "params.yaml", QUICK)
     return root
+
+
+def tiny_workspace(root):
+    """The least that goes through every stage, with a gate that anything passes. Committed."""
+    call("liptell", "init", root, "--preset", "demo", **GIT_USER)
+    params = YAML().load(root / "params.yaml")
+    params["generate"]["demo"] = {"speakers": 15, "videos_per_speaker": 4}
+    del params["families"]["avff"]
+    params["families"]["x3a"]["finetune"].update(epochs=2, validations=1)
+    gate = params["gate"]
+    gate.update(min_videos=3, min_auc=0, min_recall=0, min_lead_over_shortcuts=-1)
+    gate.update(max_false_alarm_rate=1, max_calibration_error=1, max_seconds_per_second=100)
+    gate["slices"]["min_videos"] = 1000
+    gate["stress"] = {"videos": 4, "max_auc_drop": 1, "max_error_rise": 1}
+    gate["champion"] = dict.fromkeys(gate["champion"], 1)
+    YAML().dump(params, root / "params.yaml")
+    commit(root)
+    return root
+
+
+def commit(root):
+    call("git", "add", ".", cwd=root)
+    call("git", "commit", "--message", "Change", cwd=root, **GIT_USER)

@@ -4,7 +4,18 @@ import sys
 
 import typer
 
-from liptell.cli import data, experiments, forge, log, models, monitor, pipeline, scoring, serve
+from liptell.cli import (
+    data,
+    experiments,
+    forge,
+    log,
+    models,
+    monitor,
+    operations,
+    pipeline,
+    scoring,
+    serve,
+)
 from liptell.core.errors import LiptellError
 from liptell.core.files import full_disk_explained
 
@@ -29,6 +40,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(pipeline.app)
+app.add_typer(operations.app)
 app.add_typer(experiments.app)
 app.add_typer(scoring.app)
 app.add_typer(serve.app)

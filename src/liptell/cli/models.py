@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from liptell.cli.options import Json
-from liptell.core.layout import MODEL_CARD
+from liptell.core.layout import MODEL_CARD, workspace_root
 
 if TYPE_CHECKING:
     from liptell.registry.versions import Registry, Version
@@ -80,6 +80,23 @@ def export(
     """Write a version as a model folder, which needs no registry."""
     version = _registry().export(ref, out)
     _say(version, as_json, f"Wrote version {version.version} to {out}.")
+
+
+@app.command()
+def restore(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The workspace to make.")],
+    ref: Ref = "champion",
+) -> None:
+    """Make a workspace with a version's code, parameters, data and outputs."""
+    from liptell.registry.recipe import LIBRARIES
+    from liptell.workspace.restore import restore
+
+    if lacking := restore(workspace_root(), ref, out):
+        print(
+            f"{len(lacking)} libraries differ from the version's, such as {lacking[0]}, so "
+            f"results may too. {out / LIBRARIES} lists the version's."
+        )
+    print(f"Restored. In {out}, `dvc repro` checks it and `dvc repro --force` makes it anew.")
 
 
 def _registry() -> "Registry":

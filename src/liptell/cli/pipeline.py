@@ -1,13 +1,16 @@
 """Making a workspace and running its pipeline."""
 
 import os
+import sys
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from liptell.core.layout import MODEL_CARD, PARAMS, workspace_root
+from liptell.core.errors import LiptellError, TransientError
+from liptell.core.layout import MODEL_CARD, PARAMS, REFUSAL, RESTORED_CODE, workspace_root
 
 GATE_REFUSED = 3
 
@@ -45,14 +48,13 @@ def run() -> None:
 
     root = workspace_root()
     family_configs(read_params(root / PARAMS))  # a typing mistake should not wait for Prefect
-    candidate, held_back = run_flow(root)
+    state = run_flow(root, "retrain", unattended=False)
+    if not (candidate := state.result()):
+        raise LiptellError(state.message)
     show_figures(candidate.evaluation)
     if (root / MODEL_CARD).exists():
         print(f"The report is in {os.path.relpath(root / MODEL_CARD)}.")
-    if held_back:
-        print(f"Version {candidate.version} is registered but is not the champion: {held_back}.")
-    else:
-        print(f"Version {candidate.version} is the champion.")
+    print(state.message)
     if not candidate.passed:
         raise typer.Exit(GATE_REFUSED)
 
@@ -63,6 +65,16 @@ def stage(name: str, arguments: Annotated[list[str] | None, typer.Argument()] = 
     from liptell.core.settings import read_params
     from liptell.stages.checkpoints import remove_recorded
 
-    params = read_params()
-    remove_recorded()
-    import_module(f"liptell.stages.{name}").run(params, *(arguments or []))
+    code = RESTORED_CODE.resolve()
+    if code.is_dir() and not Path(__file__).resolve().is_relative_to(code):
+        command = [sys.executable, "-P", "-m", "liptell", *sys.argv[1:]]
+        os.execve(sys.executable, command, os.environ | {"PYTHONPATH": str(code)})
+    try:
+        params = read_params()
+        remove_recorded()
+        import_module(f"liptell.stages.{name}").run(params, *(arguments or []))
+    except LiptellError as error:
+        if not isinstance(error, TransientError) and REFUSAL.parent.is_dir():
+            with suppress(OSError):  # a full disk must not hide the error itself
+                REFUSAL.write_text(str(error), "utf-8")
+        raise

@@ -15,7 +15,7 @@ from typing import TypeVar
 import fsspec
 from botocore.exceptions import BotoCoreError
 
-from liptell.core.errors import LiptellError
+from liptell.core.errors import LiptellError, TransientError
 from liptell.core.files import atomic
 from liptell.core.layout import state_folder
 from liptell.core.schema import explained
@@ -61,6 +61,10 @@ class PredictionLog:
                 elif not isinstance(content, FileNotFoundError):
                     raise content
         return entries
+
+    def has_video(self, id_: str) -> bool:
+        with self._reaching():
+            return bool(self._store.exists(self._place(VIDEOS, id_)))
 
     def get_video(self, id_: str, to: Path) -> bool:
         """Copy out the video, and return whether it had been kept."""
@@ -132,5 +136,5 @@ class PredictionLog:
             raise LogError(f"The prediction log at {self.address} failed: {error}") from None
 
 
-class LogError(LiptellError):
+class LogError(TransientError):
     """The log's disk or bucket cannot be used just now."""

@@ -16,8 +16,9 @@ from mlflow.entities import Metric, Param
 from liptell.core.layout import STATE, workspace_root
 
 EXPERIMENT = "liptell"
+ARTIFACT_ROOT = "MLFLOW_DEFAULT_ARTIFACT_ROOT"
+"""The environment variable that sends the files of the workspace's own store to S3."""
 PATH_COLUMNS = (
-    ("experiments", "artifact_location"),
     ("runs", "artifact_uri"),
     ("model_versions", "source"),
     ("model_versions", "storage_location"),
@@ -37,7 +38,7 @@ def connect() -> MlflowClient:
         if not (state / "mlflow.db").exists():
             _create(state)
         client = MlflowClient(uri, uri)
-        _follow_a_move(client, state)
+        _follow_a_move(state)
     return client
 
 
@@ -50,14 +51,22 @@ def _create(state: Path) -> None:
     (state / "mlflow.new").replace(state / "mlflow.db")
 
 
-def _follow_a_move(client: MlflowClient, state: Path) -> None:
+def _follow_a_move(state: Path) -> None:
     """MLflow records absolute paths and has no call to change them, but workspaces get moved."""
-    experiment, here = client.get_experiment_by_name(EXPERIMENT), (state / "mlflow").as_uri()
-    if experiment and experiment.artifact_location != here:
-        with closing(sqlite3.connect(state / "mlflow.db")) as database, database:
-            for table, column in PATH_COLUMNS:
-                update = f"update {table} set {column} = replace({column}, ?, ?)"
-                database.execute(update, (experiment.artifact_location, here))
+    here = (state / "mlflow").as_uri()
+    with _database(state) as database:
+        local = f"select artifact_uri from runs where artifact_uri like 'file:%/{STATE}/mlflow/%'"
+        for (uri,) in database.execute(f"{local} limit 1").fetchall():
+            if (old := uri.rsplit("/", 2)[0]) != here:  # less /RUN/artifacts
+                for table, column in PATH_COLUMNS:
+                    update = f"update {table} set {column} = replace({column}, ?, ?)"
+                    database.execute(update, (old, here))
+
+
+@contextmanager
+def _database(state: Path) -> Iterator[sqlite3.Connection]:
+    with closing(sqlite3.connect(state / "mlflow.db", timeout=30)) as database, database:
+        yield database
 
 
 class Run:
@@ -108,9 +117,18 @@ def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def _experiment(client: MlflowClient) -> str:
-    if experiment := client.get_experiment_by_name(EXPERIMENT):
+    experiment = client.get_experiment_by_name(EXPERIMENT)
+    if experiment and os.environ.get("MLFLOW_TRACKING_URI"):
         return str(experiment.experiment_id)
     # A server chooses where its files go. Left to itself, a local store would use ./mlruns.
-    served = client.tracking_uri.startswith(("http", "databricks"))
-    files = None if served else (workspace_root() / STATE / "mlflow").as_uri()
-    return client.create_experiment(EXPERIMENT, files)
+    if client.tracking_uri.startswith(("http", "databricks")):
+        return client.create_experiment(EXPERIMENT)
+    state = workspace_root() / STATE
+    files = os.environ.get(ARTIFACT_ROOT) or (state / "mlflow").as_uri()
+    if not experiment:
+        return client.create_experiment(EXPERIMENT, files)
+    if experiment.artifact_location != files:  # for new runs; earlier ones keep their places
+        with _database(state) as database:
+            update = "update experiments set artifact_location = ? where name = ?"
+            database.execute(update, (files, EXPERIMENT))
+    return str(experiment.experiment_id)

@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import UTC, datetime
+from contextlib import AbstractContextManager, contextmanager
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -19,6 +20,7 @@ from liptell.core.files import atomic, digest, require_unused
 from liptell.core.schema import Record
 from liptell.core.settings import read_params
 from liptell.registry.lineage import Lineage, read_lineage
+from liptell.registry.recipe import RECIPE, write_recipe
 from liptell.registry.tracking import connect, tracked_run
 
 NAME = "liptell"
@@ -33,7 +35,8 @@ class Promotion(Record):
     """The champion before it. MLflow keeps no history of an alias."""
     reason: str | None
     done: bool = False
-    """False if the promotion was cut short between writing this record and moving the alias."""
+    """Set once the alias has moved. The record comes first, so that a rollback always has it."""
+    deployed: bool = False
 
 
 class Version(Record):
@@ -51,6 +54,10 @@ class Version(Record):
     lineage: Lineage
     promotion: Promotion | None = None
     """The latest."""
+
+    @property
+    def was_champion(self) -> bool:
+        return bool(self.promotion and self.promotion.done)
 
 
 class Registry:
@@ -100,6 +107,21 @@ class Registry:
         same = self._client.search_model_versions(query)
         return self.get(same[0].version) if same else None
 
+    def decided(self, root: Path, again: bool) -> Version | None:
+        """The pipeline's candidate, unless the gate has yet to judge it against today's champion.
+
+        `again` gives one that was never champion another chance: it may have been timed badly.
+        """
+        known, champion = self.find(root), self.champion()
+        if not known or known.was_champion or known == champion:
+            return known
+        return None if again or known.compared_with != (champion and champion.version) else known
+
+    def cooling_until(self, cooldown: timedelta) -> datetime | None:
+        """When the newest version will be this old, if it is not yet."""
+        ends = [version.created + cooldown for version in self.versions()]
+        return ends[-1] if cooldown and ends and ends[-1] > datetime.now(UTC) else None
+
     def register(self, root: Path, reasons: list[str], compared_with: int | None) -> Version:
         """Register the candidate with the gate's `reasons` to refuse it, if there are any.
 
@@ -126,6 +148,9 @@ class Registry:
             self._client.log_artifacts(run.id, str(root / layout.REPORTS), "reports")
             for file in ("dvc.yaml", "dvc.lock", layout.PARAMS):
                 self._client.log_artifact(run.id, str(root / file), "lineage")
+            with TemporaryDirectory() as scratch:
+                write_recipe(root, Path(scratch, RECIPE))
+                self._client.log_artifact(run.id, str(Path(scratch, RECIPE)), "lineage")
         if not self._model():
             self._client.create_registered_model(NAME)
         source = f"{self._client.get_run(run.id).info.artifact_uri}/model"
@@ -135,6 +160,13 @@ class Registry:
 
     def offer(self, candidate: Version) -> str | None:
         """Promote a new candidate if it has earned it. Returns why not, if it was not promoted."""
+        with self._turn:
+            if not (objection := self.objection(self.get(candidate.version))):
+                self.promote(candidate.version)
+        return objection
+
+    def objection(self, candidate: Version) -> str | None:
+        """Why it should not be the champion."""
         champion = self.champion()
         if CHAMPION in candidate.aliases:
             return None
@@ -142,16 +174,18 @@ class Registry:
             return "the gate refused it: " + "; ".join(candidate.reasons)
         if candidate.demo and champion and not champion.demo:
             return "a demo model does not replace a real one"
-        if candidate.promotion and candidate.promotion.done:
+        if candidate.was_champion:
             return "it was replaced as champion, and only `liptell models promote` brings it back"
         if candidate.compared_with != (champion.version if champion else None):
             return "the champion changed while it was being compared; run again"
-        self.promote(candidate.version)
         return None
 
     def promote(self, ref: str | int, reason: str | None = None) -> Version:
-        with self._turn():
+        with self._turn:
+            self._settle()
             version = self.get(ref)
+            if CHAMPION in version.aliases:
+                return version
             if version.evaluation["split_by"] == "clip":
                 raise LiptellError(
                     f"Version {version.version} was split by clip, so it is never promoted."
@@ -162,16 +196,16 @@ class Registry:
                     "To promote it anyway, give a --reason, which is recorded."
                 )
             previous = self._aliases().get(CHAMPION)
-            if previous != version.version:
-                record = Promotion(at=datetime.now(UTC), previous=previous, reason=reason)
-                self._record(version.version, record)
-                self._client.set_registered_model_alias(NAME, CHAMPION, str(version.version))
-                self._record(version.version, record.model_copy(update={"done": True}))
+            record = Promotion(at=datetime.now(UTC), previous=previous, reason=reason)
+            self._record(version.version, record)
+            self._client.set_registered_model_alias(NAME, CHAMPION, str(version.version))
+            self._settle()
         return self.get(version.version)
 
     def rollback(self) -> Version:
         """Make the champion before this one the champion again."""
-        with self._turn():
+        with self._turn:
+            self._settle()
             champion = self.get(CHAMPION)
             if not (champion.promotion and champion.promotion.previous):
                 raise LiptellError(f"There was no champion before version {champion.version}.")
@@ -179,6 +213,17 @@ class Registry:
                 NAME, CHAMPION, str(champion.promotion.previous)
             )
         return self.get(CHAMPION)
+
+    def undeployed(self) -> int | None:
+        """The champion, if no run has deployed it since its promotion."""
+        champion = self.champion()
+        waiting = champion and champion.promotion and not champion.promotion.deployed
+        return champion.version if champion and waiting else None
+
+    def note_deployed(self, number: int) -> None:
+        with self._turn:
+            if promotion := self.get(number).promotion:
+                self._record(number, promotion.model_copy(update={"deployed": True}))
 
     def export(self, ref: str | int, folder: Path) -> Version:
         """Write a version as a model folder that needs no registry."""
@@ -193,11 +238,22 @@ class Registry:
             read_card(draft).model_copy(update={"version": version.version}).write(draft)
         return version
 
-    @contextmanager
-    def report(self, version: Version, name: str) -> Iterator[Path]:
+    def report(self, version: Version, name: str) -> AbstractContextManager[Path]:
         """A temporary copy of a file from the version's `reports` folder."""
+        return self._copy(version, f"reports/{name}")
+
+    def recipe(self, version: Version) -> AbstractContextManager[Path]:
+        return self._copy(version, f"lineage/{RECIPE}")
+
+    @contextmanager
+    def _copy(self, version: Version, path: str) -> Iterator[Path]:
         with TemporaryDirectory() as folder:
-            yield Path(self._client.download_artifacts(version.run_id, f"reports/{name}", folder))
+            yield Path(self._client.download_artifacts(version.run_id, path, folder))
+
+    def _settle(self) -> None:
+        """Note that the champion's promotion took place, which a killed one may not have done."""
+        if (champion := self.champion()) and champion.promotion and not champion.was_champion:
+            self._record(champion.version, champion.promotion.model_copy(update={"done": True}))
 
     def _record(self, number: int, promotion: Promotion) -> None:
         self._client.set_model_version_tag(
@@ -211,6 +267,7 @@ class Registry:
         model = self._model()
         return {alias: int(number) for alias, number in model.aliases.items()} if model else {}
 
+    @cached_property
     def _turn(self) -> FileLock:
         """An alias has no compare-and-swap, so those who move it from a workspace take turns."""
         return FileLock(layout.workspace_root() / layout.STATE / "champion.lock")

@@ -4,15 +4,18 @@ import pandas as pd
 
 from liptell.core import layout
 from liptell.core.errors import LiptellError
-from liptell.core.settings import Params
+from liptell.core.settings import Dataset, Params
 from liptell.datasets.manifest import DATASET, USE, find_manifest, read_manifest, with_speakers
 
 
 def run(params: Params) -> None:
-    if not params.datasets:
+    datasets = dict(params.datasets)
+    if layout.INTAKE_MANIFEST.exists():
+        datasets.setdefault(layout.INTAKE.name, Dataset(manifest=layout.INTAKE_MANIFEST))
+    if not datasets:
         raise LiptellError("There is no data yet. Add some with `liptell data add PATH`.")
     tables = []
-    for name, dataset in params.datasets.items():
+    for name, dataset in datasets.items():
         table = read_manifest(find_manifest(dataset.manifest))
         # A change to a file elsewhere would go unseen, and stale results would pass as current.
         outside = table[(table["path"] != "") & ~table["path"].str.startswith(f"{layout.DATA}/")]

@@ -27,6 +27,7 @@ TEMPLATE_FILES = (
     "flows/retrain.py",
     "monitoring/alerts.yml",
     "monitoring/prometheus.yml",
+    "prefect.yaml",
 )
 
 

@@ -14,7 +14,7 @@ from ruamel.yaml import YAML
 
 from liptell.core.errors import LiptellError
 from liptell.core.files import atomic
-from liptell.core.layout import DATA, PARAMS
+from liptell.core.layout import DATA, INTAKE, PARAMS
 from liptell.core.progress import track
 from liptell.core.settings import NAME_PATTERN, Use, read_params
 from liptell.datasets.layouts import Labelled
@@ -34,6 +34,8 @@ def add_dataset(root: Path, source: Source, found: Labelled, name: str | None, u
     name = name or re.sub(r"[^A-Za-z0-9_-]+", "-", found.home.resolve().name).strip("-_")
     if not re.fullmatch(NAME_PATTERN, name):
         raise LiptellError("Give a --name made of letters, digits, `_` and `-`.")
+    if name == INTAKE.name:
+        raise LiptellError(f"The name '{name}' is kept for what the flow takes in. Give a --name.")
     folder = root / DATA / name
     # Beside the folder, not in it: after an edit in there, DVC would turn its links into copies.
     manifest = root / DATA / f"{name}.csv"
@@ -50,17 +52,17 @@ def add_dataset(root: Path, source: Source, found: Labelled, name: str | None, u
     scratch.mkdir(parents=True, exist_ok=True)
     home = os.path.abspath(found.home)
     videos = [path and os.path.abspath(path) for path in found.table["path"]]
-    places = [video and _place(video, home) for video in videos]
+    places = [video and place_in_set(video, home) for video in videos]
     if not in_place:
         _copy_videos(source, dict(zip(places, videos, strict=True)), folder, scratch)
     # Videos that were already here are the user's originals, so the cache gets the one copy.
-    _dvc_add(root, folder, {} if in_place else LINKED)
+    dvc_add(root, folder, {} if in_place else LINKED)
     if ready:
         manifest = folder / os.path.relpath(ready, found.home)
     else:
         paths = [place and f"{name}/{place}" for place in places]
-        _write_manifest(found.table.assign(path=paths), manifest)
-        _dvc_add(root, manifest, {})
+        write_manifest(found.table.assign(path=paths), manifest)
+        dvc_add(root, manifest, {})
     listed = Path(os.path.relpath(manifest, root))
     _list_in_params(root / PARAMS, name, listed, use)
     shutil.rmtree(scratch)
@@ -71,7 +73,7 @@ def _short_hash(text: str) -> str:
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:8]
 
 
-def _place(video: str, home: str) -> str:
+def place_in_set(video: str, home: str) -> str:
     """Where a video goes in its set's folder. Both are normalised, so it never leads out of it."""
     place = video.removeprefix(os.path.join(home, ""))
     if place == video:
@@ -102,7 +104,7 @@ def _is_current(copy: Path, video: Path) -> bool:
     return ours.st_size == theirs.st_size and ours.st_mtime > theirs.st_mtime
 
 
-def _dvc_add(root: Path, path: Path, config: dict[str, dict[str, str]]) -> None:
+def dvc_add(root: Path, path: Path, config: dict[str, dict[str, str]]) -> None:
     """Through DVC's Python API, which alone takes settings for one call."""
     try:
         with Repo(str(root), config=config, _wait_for_lock=True) as repo:
@@ -114,7 +116,7 @@ def _dvc_add(root: Path, path: Path, config: dict[str, dict[str, str]]) -> None:
         ) from None
 
 
-def _write_manifest(table: pd.DataFrame, file: Path) -> None:
+def write_manifest(table: pd.DataFrame, file: Path) -> None:
     always = [*REQUIRED, "speaker"]  # an empty `speaker` column is there to be filled in
     filled = [c for c in table if c not in (*always, ORIGIN) and (table[c] != "").any()]
     with atomic(file) as draft:

@@ -1,27 +1,52 @@
-"""Running the workspace's retraining flow here and now."""
+"""Running the workspace's flows here and now, and the rules that its retraining keeps."""
 
 import os
 import runpy
-from contextlib import chdir
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
-from liptell.core.errors import LiptellError
+from liptell.core.errors import LiptellError, TransientError
 from liptell.core.layout import STATE
+from liptell.workspace.addresses import PREFECT, addresses
 
 
-def run_flow(root: Path) -> Any:
-    """What the flow returns. Without `PREFECT_API_URL`, a loopback server runs meanwhile."""
+def prepare_prefect(root: Path) -> None:
+    """Before Prefect is imported, since that is when it reads its settings."""
+    (root / STATE).mkdir(exist_ok=True)
     os.environ.setdefault("PREFECT_HOME", str(root / STATE / "prefect"))
+    if address := addresses(root).get(PREFECT):
+        os.environ[PREFECT] = address
+
+
+def run_flow(root: Path, name: str, **parameters: object) -> Any:
+    """The flow's final state. If no Prefect server is named or up, one runs meanwhile."""
+    prepare_prefect(root)
     os.environ.setdefault("PREFECT_SERVER_EPHEMERAL_ENABLED", "true")
     os.environ.setdefault("PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS", "120")
     os.environ.setdefault("PREFECT_SERVER_UI_ENABLED", "false")
     os.environ.setdefault("PREFECT_LOGGING_LEVEL", "CRITICAL")  # the stages speak for themselves
+    with chdir(root):
+        state = runpy.run_path(f"flows/{name}.py")[name](**parameters, return_state=True)
+        state.result()  # raises what the flow raised
+    return state
+
+
+@contextmanager
+def turn(root: Path) -> Iterator[bool]:
+    """Whether no other retraining is under way. Prefect's limit does not see `liptell run`."""
     try:
-        with FileLock(root / STATE / "run.lock", timeout=0), chdir(root):
-            state = runpy.run_path("flows/retrain.py")["retrain"](return_state=True)
-            return state.result()
+        held = FileLock(root / STATE / "run.lock").acquire(timeout=0)
     except Timeout:
-        raise LiptellError("Another `liptell run` is under way in this workspace.") from None
+        yield False
+    else:
+        with held:
+            yield True
+
+
+def may_pass(error: object) -> bool:
+    """Whether trying again could help. A refusal would only be repeated."""
+    return isinstance(error, TransientError) or not isinstance(error, LiptellError)

@@ -1,39 +1,83 @@
-"""The stages in dvc.yaml: their order, and running DVC on them."""
+"""The stages in dvc.yaml: their order, which are out of date, and running DVC on them."""
 
-import os
 import subprocess
 import sys
-from contextlib import chdir
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import chdir, contextmanager
 from graphlib import TopologicalSorter
 from pathlib import Path
+from typing import Any
 
 from dvc.exceptions import DvcException
 from dvc.repo import Repo
 
-from liptell.core.errors import LiptellError
+from liptell.core.errors import LiptellError, TransientError
+from liptell.core.layout import REFUSAL
+from liptell.workspace.tether import tethered
+
+PLAN = "plan"
+"""The stage that always runs. Until it has, DVC cannot tell whose code has changed."""
+LINES_KEPT = 12
+
+Log = Callable[[str], None] | None
+"""What takes DVC's lines. Without one they go to standard error, progress bars and all."""
+
+
+@contextmanager
+def open_repo(root: Path) -> Iterator[Any]:
+    try:
+        # DVC names stages and outputs relative to the current folder.
+        with chdir(root), Repo(_wait_for_lock=True) as repo, repo.lock:
+            yield repo
+    except DvcException as error:
+        raise LiptellError(f"DVC cannot read the workspace: {error}") from None
 
 
 def stage_graph(root: Path) -> dict[str, list[str]]:
     """Each stage with those that it needs, which always come before it."""
-    try:
-        with chdir(root), Repo() as repo:  # DVC names stages relative to the current folder
-            graph = repo.index.graph  # not in DVC's documented API; a test pins it
-            needs = {
-                stage.addressing: sorted(s.addressing for s in graph[stage]) for stage in graph
-            }
-    except DvcException as error:
-        raise LiptellError(f"DVC cannot read the pipeline: {error}") from None
+    with open_repo(root) as repo:
+        graph = repo.index.graph  # not in DVC's documented API; a test pins it
+        needs = {stage.addressing: sorted(s.addressing for s in graph[stage]) for stage in graph}
     return {name: needs[name] for name in TopologicalSorter(needs).static_order()}
 
 
-def dvc(root: Path, *arguments: str) -> bool:
-    """Run DVC, letting it print to standard error, and return whether it succeeded."""
-    # The stages call `liptell`, which must be this one even if its environment is not activated.
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
+def stale_stages(root: Path) -> dict[str, list[str]]:
+    """Once `PLAN` has run: the part of the graph that has changed, or follows what has."""
+    graph, stale = stage_graph(root), {}
+    with open_repo(root) as repo:
+        stages = {stage.addressing: stage for stage in repo.index.stages}
+        for name, needs in graph.items():
+            if name != PLAN and (any(need in stale for need in needs) or stages[name].changed()):
+                stale[name] = needs
+    return stale
+
+
+def reproduce(root: Path, stage: str, log: Log = None) -> None:
+    """A stage that refuses its input would do so again. Any other failure may be the machine's."""
+    refusal, failure = root / REFUSAL, f"The stage {stage} failed, so nothing was registered."
+    refusal.unlink(missing_ok=True)
+    try:
+        dvc(root, "repro", "--single-item", stage, failure=failure, log=log)
+    except TransientError:
+        if not refusal.exists():
+            raise
+        error = LiptellError(failure)
+        error.add_note(refusal.read_text("utf-8"))
+        raise error from None
+
+
+def dvc(root: Path, *arguments: str, failure: str, log: Log = None) -> None:
+    """Run DVC. If it fails, the error says `failure`, and its notes hold the last logged lines."""
     command = [sys.executable, "-m", "dvc", "--wait-for-lock", *arguments]
-    return (
-        subprocess.run(
-            command, cwd=root, env=os.environ | {"PATH": path}, stdout=sys.stderr, check=False
-        ).returncode
-        == 0
-    )
+    output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT} if log else {"stdout": 2}
+    last: deque[str] = deque(maxlen=LINES_KEPT)
+    with tethered(command, cwd=root, **output) as process:
+        for line in filter(None, map(str.rstrip, process.stdout or ())):
+            assert log
+            log(line)
+            last.append(line)
+        if process.wait():
+            error = TransientError(failure)
+            error.add_note("\n".join(last))
+            raise error

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from liptell.core.errors import LiptellError
+from liptell.core.errors import LiptellError, TransientError
 
 S3 = "s3://"
 LABEL_SUFFIXES = (".csv", ".csv.gz", ".json", ".parquet")
@@ -67,6 +67,6 @@ def _in_s3(url: str) -> Iterator[Source]:
                     os.utime(file, (entry["LastModified"].timestamp(),) * 2)
             yield Source(Path(scratch, key), fetch, url)
         except (BotoCoreError, PermissionError) as error:
-            raise LiptellError(f"Cannot copy from {url}: {error}") from None
+            raise TransientError(f"Cannot copy from {url}: {error}") from None
         except LiptellError as error:
-            raise LiptellError(str(error).replace(f"{scratch}/", S3)) from None
+            raise type(error)(str(error).replace(f"{scratch}/", S3)) from None

@@ -1,0 +1,124 @@
+"""Keeping the workspace in step with DVC's remote, if it has one."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from botocore.exceptions import BotoCoreError
+
+from liptell.core.errors import LiptellError, TransientError
+from liptell.registry.versions import Registry
+from liptell.workspace import changes
+from liptell.workspace.intake import interrupted
+from liptell.workspace.pipeline import PLAN, Log, dvc, open_repo, reproduce
+from liptell.workspace.unpack import unpack
+
+RECIPES = "liptell"
+"""The remote's folder of recipes, each named `VERSION-RUN.zip`."""
+
+
+def has_remote(root: Path) -> bool:
+    with open_repo(root) as repo:
+        return bool(repo.config["core"].get("remote"))
+
+
+def pull(root: Path, unattended: bool, log: Log = None) -> None:
+    """Fetch what is missing or outdated. What a person has edited is never replaced.
+
+    If that person is running the flow, their edit to a data set becomes its new version.
+    """
+    if unattended:
+        changes.require_finished(changes.unfinished(root))
+    behind, edited = _survey(root)
+    if unattended:
+        changes.require_finished([name.removesuffix(".dvc") for name in edited])
+    for name in edited:
+        reproduce(root, name, log)
+    if behind:
+        failure = "DVC could not fetch the data."
+        command = "pull" if has_remote(root) else "checkout"
+        # Outputs that were never pushed are made again; missing data fails at its own stage.
+        dvc(root, command, "--force", "--allow-missing", *behind, failure=failure, log=log)
+    with open_repo(root) as repo:
+        data = {s.addressing: s.outs[0].hash_info.value for s in _data_sets(repo)}
+    changes.remember(
+        root, data=data, **({} if unattended else {"files": changes.uncommitted(root)})
+    )
+
+
+def _data_sets(repo: Any) -> list[Any]:
+    return [stage for stage in repo.index.stages if stage.is_data_source]
+
+
+def _survey(root: Path) -> tuple[list[str], list[str]]:
+    """The stages whose outputs are behind their record, and the data sets that were edited."""
+    behind, edited, seen = [], [], changes.last_seen(root).data
+    ours = changes.INTAKE_FILES if interrupted(root) else ()
+    # A lock that a run here has written since needs nothing from elsewhere.
+    shared_lock = changes.LOCK not in changes.uncommitted(root)
+    with open_repo(root) as repo:
+        for stage in _data_sets(repo):
+            name, out = stage.addressing, stage.outs[0]
+            if name not in ours and out.workspace_status():
+                untouched = not out.exists or out.get_hash().value == seen.get(name)
+                (behind if untouched else edited).append(name)
+        for stage in repo.index.stages if shared_lock else ():
+            made = stage.cmd and stage.addressing != PLAN
+            if made and any(out.hash_info and out.workspace_status() for out in stage.outs):
+                behind.append(stage.addressing)
+    return behind, edited
+
+
+def push(root: Path, log: Log = None) -> list[int]:
+    """Push each version that the remote lacks, and return their numbers.
+
+    A recipe goes last, so one that is there has all of its data and outputs there too.
+    """
+    if not has_remote(root):
+        return []
+    registry, there, pushed = Registry(), recipes(root), []
+    for version in reversed(registry.versions()):
+        if (name := f"{version.version}-{version.run_id}") not in there:
+            with registry.recipe(version) as recipe, TemporaryDirectory() as scratch:
+                unpack(recipe, Path(scratch), root)
+                failure = (
+                    f"Version {version.version} could not be pushed. The next run tries again."
+                )
+                dvc(Path(scratch), "push", failure=failure, log=log)
+                with _recipes(root) as (store, folder):
+                    store.put_file(str(recipe), f"{folder}/{name}.zip")
+            pushed.append(version.version)
+    return pushed
+
+
+def recipes(root: Path) -> list[str]:
+    with _recipes(root) as (store, folder):
+        places = store.ls(folder, detail=False) if store.exists(folder) else []
+    return sorted(Path(place).stem for place in places if place.endswith(".zip"))
+
+
+def fetch_recipe(root: Path, ref: str, to: Path) -> None:
+    """By a version's number or, if several registries share the remote, by its whole name."""
+    there = recipes(root)
+    found = [name for name in there if ref in (name, name.partition("-")[0])]
+    if len(found) != 1:
+        raise LiptellError(
+            f"There is no registry here, and '{ref}' is not one version in the DVC remote. "
+            f"That has: {', '.join(found or there) or 'none'}."
+        )
+    with _recipes(root) as (store, folder):
+        store.get_file(f"{folder}/{found[0]}.zip", str(to))
+
+
+@contextmanager
+def _recipes(root: Path) -> Iterator[tuple[Any, str]]:
+    """Through DVC's own connection, so with its endpoint and its credentials."""
+    with open_repo(root) as repo:
+        remote = repo.cloud.get_remote()
+    try:
+        remote.fs.fs.invalidate_cache()
+        yield remote.fs, f"{remote.path.rstrip('/')}/{RECIPES}"
+    except (BotoCoreError, OSError) as error:
+        raise TransientError(f"The DVC remote '{remote.name}' failed: {error}") from None

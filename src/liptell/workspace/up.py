@@ -1,0 +1,208 @@
+"""Running a workspace's servers together, on the loopback address."""
+
+import os
+import signal
+import socket
+import subprocess
+import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import httpx
+from filelock import FileLock, Timeout
+
+from liptell.core.errors import LiptellError
+from liptell.core.files import write_json
+from liptell.core.layout import STATE
+from liptell.core.progress import console
+from liptell.registry.tracking import connect
+from liptell.registry.versions import Registry
+from liptell.workspace.addresses import (
+    EVIDENTLY,
+    MLFLOW,
+    PREFECT,
+    SERVERS,
+    SERVICE,
+    UP,
+    UP_LOCK,
+    named,
+    without_secrets,
+)
+from liptell.workspace.flow import prepare_prefect
+from liptell.workspace.tether import tethered
+
+HOST = "127.0.0.1"
+LOGS = STATE / "logs"
+POOL = "PREFECT_DEFAULT_WORK_POOL_NAME"
+START_SECONDS = 300
+POLL_SECONDS = 2
+LINES_SHOWN = 15
+
+
+class Processes(ExitStack):
+    """Each has a log, and they stop in the reverse of the order in which they started."""
+
+    def __init__(self, root: Path) -> None:
+        super().__init__()
+        self._root = root
+        self._running: dict[str, subprocess.Popen[str]] = {}
+
+    def start(self, name: str, *command: object, **env: str) -> None:
+        (self._root / LOGS).mkdir(exist_ok=True)
+        with self._log(name).open("a") as log:
+            options = {"cwd": self._root, "stdout": log, "stderr": log}
+            env["PYTHONUNBUFFERED"] = "1"
+            process = tethered(list(map(str, command)), env=env, **options)
+            self._running[name] = self.enter_context(process)
+
+    def run(self, name: str, *command: object) -> None:
+        self.start(name, *command)
+        if self._running.pop(name).wait():
+            raise self._failure(name, "failed")
+
+    def wait_until(self, done: Callable[[], object], pause: float = POLL_SECONDS) -> None:
+        while not done():
+            for name, process in self._running.items():
+                if process.poll() is not None:
+                    raise self._failure(name, "stopped")
+            time.sleep(pause)
+
+    def wait_for(self, name: str, url: str) -> None:
+        deadline = time.monotonic() + START_SECONDS
+
+        def answers() -> bool:
+            if time.monotonic() > deadline:
+                raise self._failure(name, f"did not answer within {START_SECONDS} s")
+            with suppress(httpx.TransportError):
+                return client.get(url).is_success
+            return False
+
+        with httpx.Client(trust_env=False) as client:
+            self.wait_until(answers, 0.25)
+
+    def _log(self, name: str) -> Path:
+        return self._root / LOGS / f"{name.lower()}.log"
+
+    def _failure(self, name: str, what: str) -> LiptellError:
+        last = self._log(name).read_text("utf-8", "replace").splitlines()[-LINES_SHOWN:]
+        heading = f"{name} {what}. {os.path.relpath(self._log(name))} ends:"
+        return LiptellError(without_secrets("\n  ".join([heading, *last])))
+
+
+def up(root: Path, ports: Mapping[str, int]) -> None:
+    """Until a signal comes or a server stops. `ports` is by variable; a named server needs none."""
+    try:
+        turn = FileLock(root / UP_LOCK).acquire(timeout=0)
+    except Timeout:
+        raise LiptellError("`liptell up` is already running in this workspace.") from None
+    with turn, suppress(KeyboardInterrupt), Processes(root) as processes:
+        (root / UP).unlink(missing_ok=True)
+        ports = {variable: port for variable, port in ports.items() if variable not in named()}
+        _require_free(ports)
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` turns it off
+        try:
+            _run(root, ports, processes)
+        finally:
+            console.print("Stopping.")
+
+
+def _require_free(ports: Mapping[str, int]) -> None:
+    with ExitStack() as held:  # all at once, so that a port given twice is found too
+        for variable, port in ports.items():
+            try:
+                held.enter_context(socket.create_server((HOST, port)))
+            except OSError as error:
+                name = SERVERS[variable].name
+                raise LiptellError(
+                    f"{name} cannot have port {port}: {os.strerror(error.errno or 0)}. Give "
+                    f"another --{name.lower()}-port or, to use a running server, set {variable}."
+                ) from None
+
+
+def _run(root: Path, ports: Mapping[str, int], processes: Processes) -> None:
+    pages = {variable: f"http://{HOST}:{port}" for variable, port in ports.items()}
+    ours = {v: page + "/api" * (v == PREFECT) for v, page in pages.items()}
+    if PREFECT in ours:
+        os.environ[PREFECT] = ours[PREFECT]
+    os.environ.setdefault(POOL, "liptell")
+    prepare_prefect(root)
+
+    def start(variable: str, *command: object, **env: str) -> None:
+        if variable in ports:
+            place = "--host", HOST, "--port", ports[variable]
+            processes.start(SERVERS[variable].name, *command, *place, **env)
+
+    def wait_for(variable: str) -> None:
+        if variable in ports:
+            processes.wait_for(SERVERS[variable].name, ours[variable] + SERVERS[variable].health)
+
+    console.print(f"Starting. The logs are in {os.path.relpath(root / LOGS)}.")
+    start(
+        PREFECT,
+        *("prefect", "server", "start"),
+        # Held in memory, the lease of a run that was killed with the server would never expire.
+        PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE="prefect.server.concurrency.lease_storage.filesystem",
+        PREFECT_SERVER_UI_STATIC_DIRECTORY=str(root / STATE / "prefect" / "ui"),
+        PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT="false",
+    )
+    # The next two only show the workspace's files, so its commands work the same without them.
+    (board := root / STATE / "evidently").mkdir(exist_ok=True)
+    start(EVIDENTLY, "evidently", "ui", "--workspace", board)
+    start(
+        MLFLOW,
+        *("mlflow", "server", "--workers", 1, "--backend-store-uri", connect().tracking_uri),
+        *("--no-serve-artifacts", "--default-artifact-root", root / STATE / "mlflow"),
+        MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false",
+    )
+    registry = Registry()
+    if served := registry.champion():
+        start(SERVICE, "liptell", "serve")
+    wait_for(PREFECT)
+    pool = os.environ[POOL]
+    local = _make_pool(pool)
+    processes.run("Deploying", "prefect", "--no-prompt", "deploy", "--all")
+    if local:
+        processes.start("Worker", "prefect", "worker", "start", "--pool", pool)
+    for variable in (MLFLOW, EVIDENTLY, SERVICE) if served else (MLFLOW, EVIDENTLY):
+        wait_for(variable)
+
+    write_json(root / UP, ours)
+    notes = {variable: f"  (from {variable})" for variable in named()}
+    notes.setdefault(SERVICE, "" if served else "  (once there is a champion)")
+    for variable, server in SERVERS.items():
+        address = without_secrets((pages | named())[variable])
+        print(f"{server.name:10} {address}{notes.get(variable, '')}")
+    print(f"The flows run in the work pool '{pool}'. Ctrl-C stops everything.", flush=True)
+
+    if SERVICE in ports and not served:
+        processes.wait_until(registry.champion)
+        start(SERVICE, "liptell", "serve")
+        wait_for(SERVICE)
+        print(f"The service is at {pages[SERVICE]}.", flush=True)
+    processes.wait_until(lambda: False)
+
+
+def _make_pool(name: str) -> bool:
+    """Returns whether its flows run as processes, and so on a worker here.
+
+    Not with Prefect's command, which makes its server fetch a list from GitHub.
+    """
+    from prefect import get_client  # once its variables are set
+    from prefect.client.schemas.actions import WorkPoolCreate
+    from prefect.exceptions import ObjectNotFound
+    from prefect.workers.process import ProcessWorker
+
+    try:
+        with get_client(sync_client=True) as client:
+            with suppress(ObjectNotFound):
+                return client.read_work_pool(name).type == ProcessWorker.type
+            template = ProcessWorker.get_default_base_job_template()
+            client.create_work_pool(
+                WorkPoolCreate(name=name, type=ProcessWorker.type, base_job_template=template)
+            )
+    except Exception as error:
+        problem = f"Prefect at {os.environ[PREFECT]} cannot be used: {error}"
+        raise LiptellError(without_secrets(problem)) from None
+    return True
