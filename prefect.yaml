@@ -16,3 +16,11 @@ deployments:
         type: event
         expect: [liptell.drift.detected]
         parameters: {cooldown_hours: 6}
+
+  - name: liptell
+    entrypoint: flows/monitor.py:monitor
+    concurrency_limit: {limit: 1, collision_strategy: CANCEL_NEW}
+    schedules:
+      - slug: hourly
+        cron: "0 * * * *"
+        timezone: UTC

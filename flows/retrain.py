@@ -1,6 +1,7 @@
 """The retraining flow: each stage of dvc.yaml as a task, then the effects that DVC leaves out.
 
 Every step looks at what is there before it acts, so a run finishes what another left undone.
+Steps that need torch import it themselves, so that a run with nothing to do is soon over.
 """
 
 from datetime import timedelta
@@ -11,7 +12,7 @@ from prefect import State, flow, get_run_logger, task
 from prefect.runtime import flow_run
 
 from liptell.core.layout import workspace_root
-from liptell.registry.versions import Registry, Version
+from liptell.registry.versions import CHAMPION, Registry, Version
 from liptell.workspace import changes, intake, pipeline, remote
 from liptell.workspace.flow import may_pass, turn
 from liptell.workspace.summary import Summary
@@ -42,15 +43,30 @@ def reproduce(root: Path, stage: str) -> None:
 
 @step
 def register(root: Path) -> Version:
-    from liptell.workspace.challenge import challenge  # and torch
+    from liptell.workspace.challenge import challenge
 
     decision = challenge(root)
     return Registry().register(root, decision.reasons, decision.champion)
 
 
 @step
+def build(root: Path, version: int) -> str:
+    from liptell.workspace import rollout
+
+    return rollout.package(root, version)
+
+
+@step
 def promote(candidate: Version) -> str | None:
     return Registry().offer(candidate)
+
+
+@step
+def deploy(root: Path, version: int) -> None:
+    from liptell.workspace import rollout
+
+    rollout.deploy(root, version)
+    Registry().note_deployed(version)
 
 
 @step
@@ -60,7 +76,7 @@ def push(root: Path) -> list[int]:
 
 @flow
 def retrain(unattended: bool = True, cooldown_hours: float = 0) -> State[Any]:
-    """Take in new data, train, gate, register, promote and push."""
+    """Take in new data, train, gate, register, build, promote, deploy and push."""
     root = workspace_root()
     with Summary() as summary, turn(root) as ours:
         if not ours:
@@ -89,7 +105,14 @@ def retrain(unattended: bool = True, cooldown_hours: float = 0) -> State[Any]:
 
         known = registry.decided(root, again=not unattended)
         summary.candidate = candidate = known or register(root, wait_for=list(done.values()))
-        promoted = not candidate.was_champion and not registry.objection(candidate)
-        held_back = promote(candidate)
-        summary.notes += [f"Pushed version {number}." for number in push(root)]
-        return summary.conclude(not known, promoted, held_back)
+        try:
+            held_back = registry.objection(candidate)
+            if promoting := not held_back and CHAMPION not in candidate.aliases:
+                summary.notes.append(f"Built {build(root, candidate.version)}.")
+                held_back = promote(candidate)
+            if champion := registry.undeployed():
+                deploy(root, champion)
+            state = summary.conclude(not known, promoting, held_back)
+        finally:  # a version is worth keeping even if it could not be put in service
+            summary.notes += [f"Pushed version {number}." for number in push(root)]
+        return state

@@ -1,6 +1,5 @@
 """Checking for drift, and making some."""
 
-import runpy
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -37,14 +36,16 @@ def replay(
             f"By default: {', '.join(DEMO_ROUNDS)}."
         ),
     ] = None,
-    url: Annotated[str, typer.Option(help="The running service.")] = "http://127.0.0.1:3000",
+    url: Annotated[str | None, typer.Option(help="By default, that of `liptell up`.")] = None,
     check: Annotated[bool, typer.Option(help="Check for drift after each round.")] = True,
 ) -> None:
     """Send normal and then shifted traffic to the service, to see monitoring react."""
     from liptell.core.settings import read_params
+    from liptell.workspace.addresses import SERVICE, addresses
     from liptell.workspace.replay import send_rounds, wait_until_logged
 
     root = workspace_root()
+    url = url or addresses(root).get(SERVICE, "http://127.0.0.1:3000")
     count = read_params(root / PARAMS).monitor.min_window
     for name, ids in send_rounds(url, paths or [], shift or DEMO_ROUNDS, count):
         print(f"Sent {len(ids)} videos: {'as they are' if name == 'none' else name}.", flush=True)
@@ -55,13 +56,13 @@ def replay(
 
 def _check(root: Path) -> "Check":
     """A temporary Prefect server would take the flow's event, and no one would hear of it."""
-    from prefect.settings import get_current_settings
-
     from liptell.core.progress import console
+    from liptell.workspace.addresses import PREFECT, addresses
+    from liptell.workspace.flow import run_flow
     from liptell.workspace.monitor import check_drift
 
-    if get_current_settings().api.url:
-        check: Check = runpy.run_path(str(root / "flows/monitor.py"))["monitor"]()
+    if PREFECT in addresses(root):
+        check: Check = run_flow(root, "monitor").result()
     elif (check := check_drift(root)).outcome == "drift":
         console.print("PREFECT_API_URL is not set, so no event was sent and nothing retrains.")
     return check

@@ -62,10 +62,6 @@ class PredictionLog:
                     raise content
         return entries
 
-    def has_video(self, id_: str) -> bool:
-        with self._reaching():
-            return bool(self._store.exists(self._place(VIDEOS, id_)))
-
     def get_video(self, id_: str, to: Path) -> bool:
         """Copy out the video, and return whether it had been kept."""
         if kept := self.has_video(id_):

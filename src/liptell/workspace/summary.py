@@ -52,7 +52,7 @@ class Summary:
 
     def __exit__(self, kind: object, error: BaseException | None, _: TracebackType | None) -> None:
         if isinstance(error, Exception):
-            self.notes += filter(None, getattr(error, "__notes__", []))
+            self.notes += filter(None, [self.headline, *getattr(error, "__notes__", [])])
             self.end("Failed", str(error) or type(error).__name__)
         elif error:
             self.end("Stopped", "The run was stopped. The next one goes on from here.")
