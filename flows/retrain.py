@@ -15,7 +15,7 @@ from liptell.core.layout import workspace_root
 from liptell.registry.versions import CHAMPION, Registry, Version
 from liptell.workspace import changes, intake, pipeline, remote
 from liptell.workspace.flow import may_pass, turn
-from liptell.workspace.summary import Summary
+from liptell.workspace.summary import Summary, report_crash
 
 
 def worth_retrying(_task: object, _run: object, state: State[Any]) -> bool:
@@ -74,7 +74,7 @@ def push(root: Path) -> list[int]:
     return remote.push(root, log())
 
 
-@flow
+@flow(on_crashed=[report_crash])
 def retrain(unattended: bool = True, cooldown_hours: float = 0) -> State[Any]:
     """Take in new data, train, gate, register, build, promote, deploy and push."""
     root = workspace_root()

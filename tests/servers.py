@@ -2,11 +2,16 @@
 
 import json
 import os
+import select
 import shutil
 import socket
 import subprocess
+import threading
 import time
 from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from socketserver import BaseRequestHandler, ThreadingTCPServer
+from urllib.parse import urlsplit
 
 import pytest
 from s3fs import S3FileSystem
@@ -63,3 +68,47 @@ def s3_server(tmp_path, monkeypatch):
             yield files
         finally:
             server.kill()
+
+
+@contextmanager
+def webhook(status=200):
+    """Its address, and the list of the messages that it gets."""
+    messages = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            messages.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(status)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/hush", messages
+        finally:
+            server.shutdown()
+
+
+@contextmanager
+def failing_link(url, budget):
+    """The address of a relay to `url`, which goes away once it has passed on so many bytes."""
+    left = [budget]
+
+    class Relay(BaseRequestHandler):
+        def handle(self):
+            with socket.create_connection(("127.0.0.1", urlsplit(url).port)) as far:
+                other = {self.request: far, far: self.request}
+                while left[0] > 0:
+                    for end in select.select(other, [], [], 0.1)[0]:
+                        if not (data := end.recv(2**16)):
+                            return
+                        left[0] -= len(data)
+                        other[end].sendall(data)
+
+    with ThreadingTCPServer(("127.0.0.1", 0), Relay) as server:
+        server.daemon_threads = True
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_address[1]}"
+        finally:
+            server.shutdown()

@@ -1,8 +1,11 @@
 """The registry's rules, on MLflow's real SQLite store."""
 
 import shutil
+import signal
+import sys
 
 import pytest
+from commands import call
 from registries import register
 from samples import write_model
 
@@ -110,3 +113,58 @@ def test_an_export_knows_its_version_and_overwrites_nothing(root):
     assert liptell.load(root / "out").info.version == 1
     with pytest.raises(liptell.LiptellError, match="already exists"):
         Registry().export(1, root / "out")
+
+
+KILLED_PROMOTION = """
+import os, signal, sys
+from mlflow import MlflowClient
+from liptell.registry.versions import Registry
+
+writes = iter(range(int(sys.argv[1])))
+
+def mortal(write):
+    def counted(*arguments):
+        if next(writes, None) is None:
+            os.kill(os.getpid(), signal.SIGKILL)
+        write(*arguments)
+    return counted
+
+for name in ("set_model_version_tag", "set_registered_model_alias"):
+    setattr(MlflowClient, name, mortal(getattr(MlflowClient, name)))
+Registry().offer(Registry().get(2))
+"""
+
+
+@pytest.mark.parametrize(("writes", "serving"), [(0, 1), (1, 1), (2, 2)])
+def test_a_promotion_that_is_killed_at_any_write_is_finished_by_the_next(root, writes, serving):
+    register(root, 1)
+    register(root, 2, ["too slow"])
+    Registry().register(root, [], 1)
+    call(sys.executable, "-c", KILLED_PROMOTION, writes, status=-signal.SIGKILL)
+    assert liptell.load().card.calibration.cut == serving
+
+    assert Registry().offer(Registry().decided(root, again=False)) is None
+    assert (champion(), Registry().undeployed()) == (2, 2)
+    assert Registry().rollback().version == 1
+    assert "replaced" in Registry().offer(Registry().decided(root, again=True))
+
+
+def test_a_refused_candidate_is_judged_again_by_hand_or_for_a_new_champion(root):
+    register(root, 1)
+    register(root, 2)
+    register(root, 3, ["too slow"])
+    assert Registry().decided(root, again=False).version == 3
+    assert Registry().decided(root, again=True) is None
+    Registry().rollback()
+    assert Registry().decided(root, again=False) is None
+
+
+@pytest.mark.pipeline
+def test_files_go_to_s3_from_when_it_is_named_and_earlier_ones_stay(root, s3, monkeypatch):
+    register(root, 1)
+    monkeypatch.setenv("MLFLOW_DEFAULT_ARTIFACT_ROOT", "s3://videos/mlflow")
+    register(root, 2)
+    assert s3.exists(f"videos/mlflow/{Registry().get(2).run_id}/artifacts/model/model.json")
+    monkeypatch.delenv("MLFLOW_DEFAULT_ARTIFACT_ROOT")
+    monkeypatch.chdir(root.rename(root.with_name("moved")))
+    assert [liptell.load(ref).card.calibration.cut for ref in (1, 2)] == [1, 2]

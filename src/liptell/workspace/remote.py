@@ -9,7 +9,7 @@ from typing import Any
 from botocore.exceptions import BotoCoreError
 
 from liptell.core.errors import LiptellError, TransientError
-from liptell.registry.versions import Registry
+from liptell.registry.versions import Registry, Version
 from liptell.workspace import changes
 from liptell.workspace.intake import interrupted
 from liptell.workspace.pipeline import PLAN, Log, dvc, open_repo, reproduce
@@ -78,19 +78,28 @@ def push(root: Path, log: Log = None) -> list[int]:
     """
     if not has_remote(root):
         return []
-    registry, there, pushed = Registry(), recipes(root), []
-    for version in reversed(registry.versions()):
-        if (name := f"{version.version}-{version.run_id}") not in there:
-            with registry.recipe(version) as recipe, TemporaryDirectory() as scratch:
-                unpack(recipe, Path(scratch), root)
-                failure = (
-                    f"Version {version.version} could not be pushed. The next run tries again."
-                )
-                dvc(Path(scratch), "push", failure=failure, log=log)
-                with _recipes(root) as (store, folder):
-                    store.put_file(str(recipe), f"{folder}/{name}.zip")
-            pushed.append(version.version)
+    pushed = []
+    for version in unpushed(root):
+        with Registry().recipe(version) as recipe, TemporaryDirectory() as scratch:
+            unpack(recipe, Path(scratch), root)
+            failure = f"Version {version.version} could not be pushed. The next run tries again."
+            dvc(Path(scratch), "push", failure=failure, log=log)
+            with _recipes(Path(scratch)) as (store, folder), open_repo(Path(scratch)) as repo:
+                # DVC only warns of what this cache lacks, as with another workspace's version.
+                if "missing" not in repo.status(cloud=True).values():
+                    store.put_file(str(recipe), f"{folder}/{_name(version)}.zip")
+                    pushed.append(version.version)
     return pushed
+
+
+def unpushed(root: Path) -> list[Version]:
+    """The newest first."""
+    there = recipes(root)
+    return [version for version in reversed(Registry().versions()) if _name(version) not in there]
+
+
+def _name(version: Version) -> str:
+    return f"{version.version}-{version.run_id}"
 
 
 def recipes(root: Path) -> list[str]:

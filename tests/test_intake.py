@@ -1,0 +1,203 @@
+"""What an unattended run takes in, and what it leaves alone. No video is decoded here."""
+
+import shutil
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from commands import call
+from workspaces import GIT_USER, commit, edit
+
+from liptell.cli.data import add
+from liptell.core import layout
+from liptell.core.errors import LiptellError, TransientError
+from liptell.core.settings import read_params
+from liptell.monitoring.log import PredictionLog
+from liptell.monitoring.records import Feedback, new_id
+from liptell.stages import manifest
+from liptell.workspace import intake
+from liptell.workspace.create import create_workspace
+from liptell.workspace.intake import take_in
+from liptell.workspace.pipeline import open_repo
+from liptell.workspace.remote import pull
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:dvc")
+
+HEADER = "path,label,speaker\n"
+
+
+@pytest.fixture
+def root(tmp_path, monkeypatch):
+    create_workspace(tmp_path / "w", "small")
+    call("git", "commit", "--allow-empty", "-m", "Start", cwd=tmp_path / "w", **GIT_USER)
+    (tmp_path / "inbox").mkdir()
+    monkeypatch.setenv("LIPTELL_INBOX", str(tmp_path / "inbox"))
+    monkeypatch.chdir(tmp_path / "w")
+    return tmp_path / "w"
+
+
+def batch(name, rows, header=HEADER):
+    """Each file holds its own name."""
+    folder = Path("..", "inbox", name)
+    folder.mkdir(exist_ok=True)
+    (folder / "manifest.csv").write_text(header + "\n".join(rows))
+    for row in rows:
+        (folder / row.split(",")[0]).write_text(row.split(",")[0])
+    return folder
+
+
+def labels():
+    """As the pipeline sees them, by each video's content. DVC has all of it."""
+    with open_repo(Path.cwd()) as repo:
+        assert not any(stage.changed() for stage in repo.index.stages if stage.is_data_source)
+    layout.ARTIFACTS.mkdir(exist_ok=True)
+    manifest.run(read_params())
+    table = pd.read_parquet(layout.MANIFEST)
+    return dict(
+        zip((Path(path).read_text() for path in table["path"]), table["label"], strict=True)
+    )
+
+
+def test_a_video_is_taken_once_and_a_correction_stands_until_its_source_changes(root):
+    folder = batch("monday", ["a.mp4,real,ann", "b.mp4,fake,bob"])
+    assert take_in(root).taken == {"inbox/monday": 2}
+    first = Path("data/intake.dvc").read_text()
+    assert take_in(root) == intake.Intake()
+    assert labels() == {"a.mp4": "real", "b.mp4": "fake"}
+
+    edit(layout.INTAKE_MANIFEST, {"fake,bob": "real,bob"})
+    pull(root, unattended=False)
+    batch("monday", ["a.mp4,fake,ann", "b.mp4,fake,bob", "c.mp4,fake,cy"])
+    assert take_in(root).taken == {"inbox/monday": 2}
+    (folder / "c.mp4").unlink()
+    assert take_in(root) == intake.Intake()
+    assert labels() == {"a.mp4": "fake", "b.mp4": "real", "c.mp4": "fake"}
+    assert Path("data/intake.dvc").read_text() != first
+    pull(root, unattended=True)  # its own changes are no one's unfinished work
+    assert call("git", "diff", "--name-only").stdout == ""
+
+
+def test_a_bad_batch_is_left_out_and_holds_up_no_other(root):
+    batch("good", ["a.mp4,real,ann"])
+    batch("label", ["b.mp4,maybe,bob"])
+    batch("nameless", ["c.mp4,real,"])
+    batch("relabelled", ["a.mp4,fake,ann"])
+    batch("split", ["d.mp4,real,di,test"], "path,label,speaker,split\n")
+    batch("outside", ["../../e.mp4,real,ed"])
+    (batch("uploading", ["f.mp4,real,flo"]) / "f.mp4").unlink()
+    batch(".hidden", ["g.mp4,real,gus"])
+    Path("../inbox/stray.mp4").touch()
+    refused = take_in(root).refused
+    for name, why in {
+        "inbox/label": "inbox/label/manifest.csv:2: 'maybe'",
+        "inbox/nameless": "names no speaker",
+        "inbox/relabelled": "copies of one video agree",
+        "inbox/split": "liptell data add",
+        "inbox/outside": "outside its batch",
+        "inbox/uploading": "not there yet",
+        "inbox": "stray.mp4",
+    }.items():
+        assert why in refused.pop(name)
+    assert not refused
+    assert labels() == {"a.mp4": "real"}
+    batch("uploading", ["f.mp4,real,flo"])
+    assert take_in(root).taken == {"inbox/uploading": 1}
+
+    shutil.rmtree("../inbox")
+    with pytest.raises(TransientError, match="not a folder"):
+        take_in(root)
+
+
+def test_feedback_is_taken_only_if_approved_and_kept(root, tmp_path):
+    log = PredictionLog()
+
+    def feedback(name, label, approved, kept=True, id_=None):
+        id_, video = id_ or new_id(), tmp_path / name
+        video.write_text(name)
+        if kept:
+            log.add_video(id_, video)
+        at = datetime.now(UTC)
+        log.add(Feedback(id=id_, at=at, label=label, approved=approved, speaker=name))
+        return id_
+
+    id_ = feedback("ann", "real", approved=True)
+    feedback("bob", "fake", approved=False)
+    feedback("cy", "fake", approved=True, kept=False)
+    assert take_in(root).taken == {"feedback": 1}
+    feedback("ann", "fake", approved=False, id_=id_)
+    assert not take_in(root).taken
+    assert labels() == {"ann": "real"}
+    feedback("ann", "fake", approved=True, id_=id_)
+    take_in(root)
+    assert labels() == {"ann": "fake"}
+
+
+@pytest.mark.parametrize("step", ["write_manifest", "write_json", "dvc_add"])
+def test_an_interrupted_intake_is_finished_by_the_next_run(root, monkeypatch, step):
+    batch("monday", ["a.mp4,real,ann"])
+    take_in(root)
+    batch("tuesday", ["b.mp4,fake,bob"])
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(intake, step, interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            take_in(root)
+    pull(root, unattended=True)
+    take_in(root)
+    assert labels() == {"a.mp4": "real", "b.mp4": "fake"}
+
+
+def test_an_unattended_run_stops_at_unfinished_work_and_changes_none_of_it(root):
+    add(str(batch("own", ["a.mp4,real,ann", "b.mp4,real,bob"])))
+    Path("notes.txt").touch()
+    with pytest.raises(LiptellError, match=r"data/own.csv.dvc, data/own.dvc, params.yaml, and"):
+        pull(root, unattended=True)
+    pull(root, unattended=False)
+    pull(root, unattended=True)
+    edit(layout.PARAMS, {"seed: 0": "seed: 1"})
+    with pytest.raises(LiptellError, match=r"changed params.yaml"):
+        pull(root, unattended=True)
+    commit(root)
+    pull(root, unattended=True)
+
+    # git sees neither of these.
+    edit(Path("data/own.csv"), {"real,bob": "fake,bob"})
+    Path("data/own/a.mp4").unlink()
+    with pytest.raises(LiptellError, match=r"changed data/own(.csv)?, data/own"):
+        pull(root, unattended=True)
+    assert "fake,bob" in Path("data/own.csv").read_text()
+    assert not Path("data/own/a.mp4").exists()
+
+
+def test_data_follows_the_commit_if_no_one_has_touched_it(root):
+    add(str(batch("own", ["a.mp4,real,ann"])))
+    commit(root)
+    edit(Path("data/own.csv"), {"real": "fake"})
+    pull(root, unattended=False)
+    commit(root)
+    assert labels() == {"a.mp4": "fake"}
+    call("git", "checkout", "HEAD~")
+    shutil.rmtree("data/own")
+    pull(root, unattended=True)
+    assert labels() == {"a.mp4": "real"}
+
+
+@pytest.mark.pipeline
+def test_an_inbox_in_s3_with_more_than_a_page_of_objects(root, s3, monkeypatch):
+    monkeypatch.setenv("LIPTELL_INBOX", "s3://videos/inbox")
+    assert take_in(root) == intake.Intake()
+    s3.pipe({f"videos/inbox/a/{number}.txt": b"" for number in range(1010)})
+    for name, rows in {"a": "x.mp4,real,ann\ny.mp4,fake,bob", "b": "x.mp4,maybe,cy"}.items():
+        s3.pipe(f"videos/inbox/{name}/manifest.csv", (HEADER + rows).encode())
+        s3.pipe({f"videos/inbox/{name}/{x}.mp4": f"{name}{x}".encode() for x in "xy"})
+    result = take_in(root)
+    assert "s3://videos/inbox/b/manifest.csv:2" in result.refused["inbox/b"]
+    assert labels() == {"ax": "real", "ay": "fake"}
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "not-the-secret")
+    with pytest.raises(TransientError, match="s3://videos/inbox") as caught:
+        take_in(root)
+    assert "not-the-secret" not in str(caught.value)
