@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from dvc.exceptions import DvcException
-from dvc.repo import Repo
+from dvc.repo import Repo, lock_repo
 
 from liptell.core.errors import LiptellError, TransientError
 from liptell.core.layout import REFUSAL
@@ -28,7 +28,7 @@ Log = Callable[[str], None] | None
 def open_repo(root: Path) -> Iterator[Any]:
     try:
         # DVC names stages and outputs relative to the current folder.
-        with chdir(root), Repo(_wait_for_lock=True) as repo, repo.lock:
+        with chdir(root), Repo(_wait_for_lock=True) as repo, lock_repo(repo):
             yield repo
     except DvcException as error:
         raise LiptellError(f"DVC cannot read the workspace: {error}") from None
