@@ -17,15 +17,14 @@ from requests import RequestException
 from liptell.core.errors import LiptellError
 from liptell.core.layout import STATE
 
-ADDRESS = "EVIDENTLY_URL"
 FOLDER = STATE / "evidently"
 PROJECT = "liptell"
 
 
 class Dashboard:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, url: str | None = None) -> None:
         """Makes the project and its panels if they are not there. Edited panels are left alone."""
-        url, secret = os.environ.get(ADDRESS), os.environ.get("EVIDENTLY_SECRET")
+        secret = os.environ.get("EVIDENTLY_SECRET")
         with _reaching():
             self._workspace: WorkspaceBase = (
                 _Server(url, secret, verify=False) if url else Workspace(str(root / FOLDER))
@@ -64,8 +63,7 @@ def _reaching() -> Iterator[None]:
         yield
     except (EvidentlyError, RequestException) as error:
         raise LiptellError(
-            f"The Evidently server in {ADDRESS} failed: {error}. Is it running, and is "
-            "EVIDENTLY_SECRET its secret?"
+            f"The Evidently server failed: {error}. Check EVIDENTLY_URL and EVIDENTLY_SECRET."
         ) from None
 
 

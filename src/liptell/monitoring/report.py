@@ -89,4 +89,8 @@ def snapshot(
         for each in (current, reference)
     )
     tags = [subject, f"version {version}", *["drift"] * any(f.moved for f in findings)]
-    return Report([*metrics, *levels, RowCount()], tags=tags).run(now, before)
+    run = Report([*metrics, *levels, RowCount()], tags=tags).run(now, before)
+    for result in run.metric_results.values():
+        for widget in result.get_widgets():
+            widget.params.get("layout", {}).pop("template", None)  # most of a snapshot's size
+    return run
