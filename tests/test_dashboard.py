@@ -16,6 +16,7 @@ from traffic import predictions
 from liptell.core.errors import LiptellError
 from liptell.monitoring.dashboard import Dashboard
 from liptell.monitoring.log import PredictionLog
+from liptell.workspace.monitor import check_drift
 
 pytestmark = pytest.mark.pipeline
 
@@ -67,11 +68,12 @@ def test_an_alarm_reaches_prefect_and_the_dashboard(
     log = PredictionLog(str(tmp_path / "log"))
     for each in predictions(50, bandwidth=3500):
         log.add(each)
+    monkeypatch.setenv("LIPTELL_LOG", log.address)
+    monkeypatch.setenv("EVIDENTLY_URL", evidently)
     with pytest.raises(LiptellError, match="EVIDENTLY_SECRET"):
-        Dashboard(tmp_path, evidently)
+        check_drift(trained)
     monkeypatch.setenv("EVIDENTLY_SECRET", "hush")
-    places = {"LIPTELL_LOG": log.address, "EVIDENTLY_URL": evidently, "PREFECT_API_URL": prefect}
-    places["PREFECT_HOME"] = str(tmp_path / "client")
+    places = {"PREFECT_API_URL": prefect, "PREFECT_HOME": str(tmp_path / "client")}
     check = json.loads(call("liptell", "monitor", "--json", cwd=trained, **places).stdout)
     assert (check["outcome"], check["version"], check["predictions"]) == ("drift", 1, 50)
 

@@ -64,7 +64,7 @@ def _check(root: Path) -> "Check":
     if PREFECT in addresses(root):
         check: Check = run_flow(root, "monitor").result()
     elif (check := check_drift(root)).outcome == "drift":
-        console.print("PREFECT_API_URL is not set, so no event was sent and nothing retrains.")
+        console.print("No Prefect server is up or named, so no event was sent.")
     return check
 
 

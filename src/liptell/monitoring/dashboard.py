@@ -2,19 +2,14 @@
 
 import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from uuid import UUID
 
 from evidently.core.report import Snapshot
-from evidently.errors import EvidentlyError
 from evidently.sdk.models import DashboardModel, DashboardPanelPlot, DashboardTabModel, PanelMetric
 from evidently.sdk.panels import bar_plot_panel, line_plot_panel
 from evidently.ui.workspace import RemoteWorkspace, Workspace, WorkspaceBase
-from requests import RequestException
 
-from liptell.core.errors import LiptellError
 from liptell.core.layout import STATE
 
 FOLDER = STATE / "evidently"
@@ -25,25 +20,22 @@ class Dashboard:
     def __init__(self, root: Path, url: str | None = None) -> None:
         """Makes the project and its panels if they are not there. Edited panels are left alone."""
         secret = os.environ.get("EVIDENTLY_SECRET")
-        with _reaching():
-            self._workspace: WorkspaceBase = (
-                _Server(url, secret, verify=False) if url else Workspace(str(root / FOLDER))
-            )
-            found = self._workspace.search_project(PROJECT)
-            self._project = (found[0] if found else self._workspace.create_project(PROJECT)).id
-            if not self._workspace.get_dashboard(self._project).panels:
-                self._workspace.save_dashboard(self._project, _layout())
+        self._workspace: WorkspaceBase = (
+            _Server(url, secret, verify=False) if url else Workspace(str(root / FOLDER))
+        )
+        found = self._workspace.search_project(PROJECT)
+        self._project = (found[0] if found else self._workspace.create_project(PROJECT)).id
+        if not self._workspace.get_dashboard(self._project).panels:
+            self._workspace.save_dashboard(self._project, _layout())
 
     def add(self, snapshot: Snapshot) -> None:
-        with _reaching():
-            self._workspace.add_run(self._project, snapshot)
+        self._workspace.add_run(self._project, snapshot)
 
     def prune(self, days: float) -> None:
         oldest = time.time() - days * 86_400
-        with _reaching():
-            for run in self._workspace.list_runs(self._project):
-                if (run.int >> 80) / 1000 < oldest:  # a UUID of version 7 starts with its time
-                    self._workspace.delete_run(self._project, run)
+        for run in self._workspace.list_runs(self._project):
+            if (run.int >> 80) / 1000 < oldest:  # a UUID of version 7 starts with its time
+                self._workspace.delete_run(self._project, run)
 
 
 class _Server(RemoteWorkspace):
@@ -55,16 +47,6 @@ class _Server(RemoteWorkspace):
 
     def delete_run(self, project_id: str | UUID, snapshot_id: str | UUID) -> None:
         self._request(f"/api/projects/{project_id}/{snapshot_id}", "DELETE")
-
-
-@contextmanager
-def _reaching() -> Iterator[None]:
-    try:
-        yield
-    except (EvidentlyError, RequestException) as error:
-        raise LiptellError(
-            f"The Evidently server failed: {error}. Check EVIDENTLY_URL and EVIDENTLY_SECRET."
-        ) from None
 
 
 def _layout() -> DashboardModel:

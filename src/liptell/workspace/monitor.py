@@ -3,24 +3,31 @@
 from pathlib import Path
 
 import pandas as pd
+from evidently.errors import EvidentlyError
 from filelock import FileLock
 from mlflow.exceptions import MlflowException
+from requests import RequestException
 
-from liptell.core.errors import LiptellError
+from liptell.core.errors import LiptellError, TransientError
 from liptell.core.layout import PARAMS, REFERENCE, STATE
 from liptell.core.settings import read_params
 from liptell.monitoring.check import Check, check
 from liptell.monitoring.dashboard import Dashboard
 from liptell.monitoring.log import PredictionLog
 from liptell.registry.versions import Registry
+from liptell.workspace.addresses import EVIDENTLY, addresses, without_secrets
 
 
 def check_drift(root: Path) -> Check:
     params = read_params(root / PARAMS)
     with FileLock(root / STATE / "monitor.lock"):  # or two would raise one window's alarm
-        dashboard = Dashboard(root)
-        dashboard.prune(params.monitor.keep_days)
-        return check(PredictionLog(), _reference, dashboard, params)
+        try:
+            dashboard = Dashboard(root, url := addresses(root).get(EVIDENTLY))
+            dashboard.prune(params.monitor.keep_days)
+            return check(PredictionLog(), _reference, dashboard, params)
+        except (EvidentlyError, RequestException) as error:
+            problem = f"Evidently at {url} failed: {error}. See {EVIDENTLY} and EVIDENTLY_SECRET."
+            raise TransientError(without_secrets(problem)) from None
 
 
 def _reference(number: int) -> pd.DataFrame:

@@ -115,7 +115,7 @@ rollout: # of a new champion
   health_seconds: 300 # without the new version at `url` by then, it is rolled back
 
 monitor: # drift checks
-  min_window: 100 # new predictions; with fewer, a check waits
+  min_window: 50 # new predictions; with fewer, a check waits
   min_effect: 0.5 # the least move worth an alarm, as Cohen's h: from 0 to 6%, or from 20% to 43%
   fake_share: null # expected in traffic; null expects that of the held-out videos
   keep_days: 30 # of the dashboard's snapshots
