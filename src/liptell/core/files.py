@@ -52,11 +52,11 @@ def full_disk_explained() -> Iterator[None]:
         yield
     except Exception as error:
         text = "".join(traceback.format_exception(error, limit=0))
-        place = getattr(error, "filename", None) or "to the disk"
+        named = isinstance(error, OSError) and (error.filename2 or error.filename)  # a copy has two
         for words in (*map(os.strerror, NO_ROOM), "database or disk is full"):  # SQLite's
             if words in text:
                 raise LiptellError(
-                    f"There is no room to write {place} ({words}). Make some, "
+                    f"There is no room to write {named or 'to the disk'} ({words}). Make some, "
                     "then run the same command again: it keeps the work that was finished."
                 ) from None
         raise

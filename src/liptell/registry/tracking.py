@@ -28,6 +28,7 @@ PATH_COLUMNS = (
 def connect() -> MlflowClient:
     """The server in `MLFLOW_TRACKING_URI`, or else the SQLite file in this workspace."""
     logging.getLogger("mlflow").setLevel(logging.WARNING)
+    logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)  # it raises them too
     os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
     if uri := os.environ.get("MLFLOW_TRACKING_URI"):
         return MlflowClient(uri)
