@@ -13,7 +13,7 @@ from prefect.runtime import flow_run
 
 from liptell.core.layout import workspace_root
 from liptell.registry.versions import CHAMPION, Registry, Version
-from liptell.workspace import changes, intake, pipeline, remote
+from liptell.workspace import changes, intake, leftovers, pipeline, remote
 from liptell.workspace.flow import may_pass, turn
 from liptell.workspace.summary import Summary, report_crash
 
@@ -82,6 +82,7 @@ def retrain(unattended: bool = True, cooldown_hours: float = 0) -> State[Any]:
         if not ours:
             return summary.end("Skipped", "Another run is under way in this workspace.")
         registry = Registry()
+        leftovers.clear_stale_lock(root)
         pull(root, unattended)
         summary.intake = take_in(root)
 

@@ -67,3 +67,13 @@ def until(condition, seconds=60):
 def metric(client, name):
     samples = dict(line.rsplit(" ", 1) for line in client.get("/metrics").text.splitlines())
     return float(samples.get(name, 0))
+
+
+def assert_they_end(processes):
+    """In a container, an orphan that has ended may stay a zombie."""
+    deadline = time.monotonic() + 60
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            while process.status() != psutil.STATUS_ZOMBIE:
+                assert time.monotonic() < deadline, f"{process} outlived its run"
+                time.sleep(0.05)

@@ -1,12 +1,15 @@
 """Training under torchrun, with two processes that talk over the loopback address."""
 
 import math
+import os
 from dataclasses import replace
 from functools import partial
 from unittest.mock import patch
 
+import psutil
 import pytest
 import torch
+from commands import assert_they_end
 from samples import noise_clip, preset, probe_config, tiny_config
 from servers import free_ports
 from test_training import EXAMPLES, Line
@@ -153,15 +156,24 @@ def test_two_nodes_stop_early_together_and_log_each_row_once(tmp_path, monkeypat
     assert [file.name for file in tmp_path.iterdir()] == ["state.pt"]
 
 
-def fail_on_the_second(_log):
+def fail_on_the_second(log):
+    log({"pid": os.getpid()})
+    torch.distributed.barrier()
     if ranks.rank():
         raise LiptellError("The second rank's own words.")
     torch.distributed.barrier()
 
 
 def test_one_ranks_error_ends_the_run_and_is_all_that_is_said(tmp_path, capfd):
+    processes = []
+
+    def note(row):
+        processes.append(psutil.Process(row["pid"]))
+
     with pytest.raises(LiptellError, match=r"^The second rank's own words\.$"):
-        on_every_rank(fail_on_the_second, Torchrun(processes=2), tmp_path, print)
+        on_every_rank(fail_on_the_second, Torchrun(processes=2), tmp_path, note)
+    assert len(processes) == 2
+    assert_they_end(processes)
     assert "Traceback" not in capfd.readouterr().err
 
 

@@ -72,6 +72,10 @@ def stage(name: str, arguments: Annotated[list[str] | None, typer.Argument()] = 
     try:
         params = read_params()
         remove_recorded()
+        if name == "plan":  # once a run
+            from liptell.workspace.leftovers import remove_cache_drafts
+
+            remove_cache_drafts(Path())
         import_module(f"liptell.stages.{name}").run(params, *(arguments or []))
     except LiptellError as error:
         if not isinstance(error, TransientError) and REFUSAL.parent.is_dir():

@@ -19,6 +19,7 @@ from liptell.core.progress import track
 from liptell.core.settings import NAME_PATTERN, Use, read_params
 from liptell.datasets.layouts import Labelled
 from liptell.datasets.manifest import ORIGIN, REQUIRED
+from liptell.workspace.leftovers import clear_stale_lock
 from liptell.workspace.sources import Source
 
 COPIERS = 8
@@ -49,6 +50,7 @@ def add_dataset(root: Path, source: Source, found: Labelled, name: str | None, u
     if not any(map(os.path.isfile, found.table["path"])):
         raise LiptellError(f"None of the videos that {source.address} lists is there.")
 
+    clear_stale_lock(root)
     scratch.mkdir(parents=True, exist_ok=True)
     home = os.path.abspath(found.home)
     videos = [path and os.path.abspath(path) for path in found.table["path"]]
