@@ -11,6 +11,7 @@ from commands import call
 
 from liptell.clips.spec import ClipSpec, View
 from liptell.clips.spool import MEMORY_BYTES, Spool
+from liptell.core import cores
 from liptell.media import worker
 from liptell.media.pool import ReaderPool
 from liptell.media.read import read_clip
@@ -62,6 +63,14 @@ def test_a_crash_or_a_hang_costs_one_file_and_slow_progress_costs_none(pool, tal
     jobs = partial(signal.raise_signal, signal.SIGKILL), partial(hang, talking)
     crashed, hung, slow = pool.run_all([*jobs, partial(dawdle, talking)])
     assert (crashed.code, hung.code, slow.reason) == ("crashed", "timeout", None)
+
+
+def test_a_container_limit_caps_the_cores(tmp_path, monkeypatch):
+    monkeypatch.setattr(cores, "QUOTA", tmp_path / "cpu.max")
+    cores.QUOTA.write_text("max 100000")
+    assert cores.cores() == len(os.sched_getaffinity(0))
+    cores.QUOTA.write_text("50000 100000")
+    assert cores.cores() == 1
 
 
 def test_a_script_needs_no_main_guard_nor_torch_and_leaves_no_worker(tmp_path):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 import tarfile
 from contextlib import suppress
@@ -9,7 +10,7 @@ from contextlib import suppress
 import httpx
 import psutil
 import pytest
-from commands import call
+from commands import call, until
 from registries import register
 from servers import free_ports
 from workspaces import edit
@@ -89,3 +90,12 @@ def test_a_deployment_that_fails_is_rolled_back(root, tmp_path):
         rollout.deploy(root, 2)
     assert Registry().champion().version == 1
     assert httpx.get(f"{url}/model").json()["model"]["version"] == 1
+
+
+def test_a_command_that_takes_too_long_ends_with_all_that_it_started(tmp_path):
+    with pytest.raises(subprocess.TimeoutExpired):
+        rollout._call(
+            ["sh", "-c", "sleep 600 & echo $! > pid; wait"], tmp_path, dict(os.environ), 1
+        )
+    pid = int((tmp_path / "pid").read_text())
+    until(lambda: not psutil.pid_exists(pid) or psutil.Process(pid).status() == "zombie")

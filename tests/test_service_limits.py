@@ -55,7 +55,9 @@ def test_it_does_not_start_open_to_others_or_without_the_gpu_it_was_promised(thr
     folder = ["--working-dir", ROOT / "bentos/detector"] if through == "bentoml" else []
     command = through, "serve", *folder
     state = {"BENTOML_HOME": str(tmp_path), "CUDA_VISIBLE_DEVICES": ""}
-    opened = call(*command, "--host", "0.0.0.0", cwd=tmp_path, status=1, **state)
+    opened = call(
+        *command, "--host", "0.0.0.0", cwd=tmp_path, status=1, LIPTELL_API_TOKEN="\n", **state
+    )
     assert "Set LIPTELL_API_TOKEN" in opened.stderr
     assert "torch finds none" in call(*command, status=1, LIPTELL_GPU="1", **state).stderr
 
@@ -145,6 +147,8 @@ def test_jobs_outlast_a_kill_and_block_no_request(model, talking, long_video, tm
 
     (tmp_path / "uploads" / "left").write_bytes(b"by a request that was under way")
     os.utime(tmp_path / "uploads" / "left", (0, 0))
+    for kind in ("json", "video"):  # a damaged job, ahead of the other
+        (tmp_path / "jobs" / f"{0:032}.{kind}").touch()
     with serving("--model", model, cwd=tmp_path, **variables) as client:
         until(lambda: client.get(f"/jobs/{kept['id']}").json()["status"] == "done", seconds=120)
         job = client.get(f"/jobs/{kept['id']}").json()

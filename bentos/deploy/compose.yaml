@@ -9,13 +9,15 @@ services:
     environment:
       BENTOML_HOST: 0.0.0.0
       LIPTELL_API_TOKEN: ${LIPTELL_API_TOKEN:?the service needs a token}
-      LIPTELL_STATE: /home/bentoml/state
+      LIPTELL_STATE: /state
       # Passed on if they are set. Without LIPTELL_LOG, the log is on the volume.
       LIPTELL_LOG:
       AWS_ACCESS_KEY_ID:
       AWS_SECRET_ACCESS_KEY:
       AWS_ENDPOINT_URL:
-    volumes: ["home:/home/bentoml"] # a new volume takes this folder's owner
+    volumes: ["state:/state"]
+    depends_on:
+      owner: {condition: service_completed_successfully}
     healthcheck:
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:3000/readyz')"]
       start_period: 5m
@@ -23,5 +25,10 @@ services:
       resources:
         reservations:
           devices: [{driver: nvidia, count: 1, capabilities: [gpu]}]
+  owner: # a new volume belongs to root, and the service is not root
+    image: ${LIPTELL_BENTO}
+    user: root
+    entrypoint: [chown, "bentoml:bentoml", /state]
+    volumes: ["state:/state"]
 volumes:
-  home:
+  state:

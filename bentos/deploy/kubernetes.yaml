@@ -30,7 +30,8 @@ spec:
             - secretRef: {name: liptell}
           resources:
             requests: {cpu: "4", memory: 8Gi}
-            limits: {memory: 8Gi, nvidia.com/gpu: 1} # no GPU for a CPU Bento
+            # There is a decoder for each CPU of the limit. A CPU Bento needs no GPU.
+            limits: {cpu: "4", memory: 8Gi, nvidia.com/gpu: 1}
           startupProbe:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 5

@@ -16,6 +16,7 @@ from contextlib import suppress
 from functools import partial
 from typing import TypeVar, cast
 
+from liptell.core.cores import SHARED_CORES
 from liptell.core.errors import LiptellError, MediaError
 from liptell.core.work import Progress, Work, interrupted_by, report
 from liptell.media import watchdog
@@ -65,7 +66,8 @@ class Worker:
 
     def replace_if_dead(self) -> None:
         if self._running and not self._closed:
-            self._start()
+            with suppress(OSError):  # short of memory, say; the next job tries again
+                self._start()
 
     def close(self) -> None:
         with self._lock:
@@ -87,7 +89,9 @@ class Worker:
                         [sys.executable, "-P", "-m", __name__, *map(str, arguments)],
                         stdin=subprocess.DEVNULL,
                         pass_fds=[theirs.fileno()],
-                        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+                        env=SHARED_CORES
+                        | os.environ
+                        | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
                     )
                 self._running = process, ours
             return self._running
@@ -111,7 +115,8 @@ def _send(channel: socket.socket, value: object) -> None:
 
 
 def _serve(channel: socket.socket, stall_seconds: float) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle
+    for polite in (signal.SIGINT, signal.SIGTERM):  # the parent may want to finish its work
+        signal.signal(polite, signal.SIG_IGN)
     import torch  # here, so that the parent need not
 
     watchdog.arm(stall_seconds)

@@ -34,6 +34,10 @@ class PredictionLog:
     def __init__(self, address: str | None = None) -> None:
         address = address or os.environ.get(ADDRESS) or str(state_folder() / "log")
         self._in_s3 = address.startswith("s3://")
+        if "://" in address and not self._in_s3:
+            raise LiptellError(
+                f"The prediction log goes in a folder or at s3://, not at {address}."
+            )
         self.address = address.rstrip("/") if self._in_s3 else str(Path(address).absolute())
         self._store = fsspec.filesystem("s3" if self._in_s3 else "file", use_listings_cache=False)
 
@@ -121,6 +125,7 @@ class PredictionLog:
             if self._in_s3:  # where an object appears whole or not at all
                 yield self._place(kind, id_)
             else:
+                Path(self.address).mkdir(mode=0o700, parents=True, exist_ok=True)
                 with atomic(Path(self._place(kind, id_))) as draft:
                     yield str(draft)
 

@@ -49,7 +49,7 @@ def check_address(request: Request, settings: Settings) -> None:
 
 def check_token(given: str | None, settings: Settings) -> None:
     if settings.api_token and not hmac.compare_digest(
-        (given or "").encode("latin-1"), settings.api_token.get_secret_value().strip().encode()
+        (given or "").encode("latin-1"), settings.api_token.get_secret_value().encode()
     ):
         message = "Send the API token as `Authorization: Bearer TOKEN`."
         raise RefusedError(401, "unauthorized", message)

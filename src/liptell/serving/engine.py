@@ -7,6 +7,9 @@ from contextlib import ExitStack, asynccontextmanager, closing, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+import torch
+
+from liptell.core.cores import cores
 from liptell.core.work import Work
 from liptell.inference.verdict import Failure
 from liptell.monitoring.log import LogError, PredictionLog
@@ -50,6 +53,7 @@ class Places:
 class Engine:
     def __init__(self, settings: Settings, source: Source, cleanup: ExitStack) -> None:
         """Loads and warms everything."""
+        torch.set_num_threads(min(torch.get_num_threads(), cores()))
         batcher = Batcher(metrics.batch_calls.observe)
 
         def lane(videos: int, timed: bool = False) -> Scorer:

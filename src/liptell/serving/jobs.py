@@ -11,9 +11,11 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
+from pydantic import ValidationError
 
 from liptell.core.files import atomic
 from liptell.core.layout import state_folder
+from liptell.inference.verdict import Problem
 from liptell.serving.schemas import Job
 from liptell.serving.uploads import Upload
 
@@ -35,9 +37,13 @@ class Jobs:
         return job
 
     def get(self, id_: str) -> Job | None:
-        with suppress(FileNotFoundError):
+        try:
             return Job.model_validate_json(self._state(id_).read_bytes())
-        return None
+        except FileNotFoundError:
+            return None
+        except ValidationError:  # it must not hold up the jobs behind it
+            problem = Problem(code="lost", message="the job's record is damaged; submit it again")
+            return Job(id=id_, path="", status="failed", error=problem)
 
     def update(self, job: Job, **changes: object) -> bool:
         """Returns False if the job has been deleted meanwhile."""

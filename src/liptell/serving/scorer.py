@@ -32,6 +32,8 @@ DECODING_SHARE = 0.4
 class Scorer:
     """One lane of work. Lanes have their own decoders, and take turns at the model by the batch."""
 
+    _in_all_lanes = 0
+
     def __init__(self, batcher: Batcher, videos: int, timed: bool) -> None:
         """For so many `videos` at once."""
         self._batcher, self._timed = batcher, timed
@@ -51,6 +53,7 @@ class Scorer:
     async def assess(self, detector: Detector, upload: Upload, work: Work) -> Assessment:
         """If this is cancelled, the work has stopped by the time that it returns."""
         self.videos += 1
+        Scorer._in_all_lanes += 1
         try:
             with self._timing("queue"):
                 await self._decoders.acquire()
@@ -68,12 +71,13 @@ class Scorer:
                 return await self._in_thread(work, judge)
         finally:
             self.videos -= 1
+            Scorer._in_all_lanes -= 1
 
     def close(self) -> None:
         self._pool.close()
 
     def _read(self, path: Path, spec: ClipSpec) -> Clip | MediaError:
-        read = partial(self._pool.read, path, spec, max(cores() // self.videos, 1))
+        read = partial(self._pool.read, path, spec, max(cores() // self._in_all_lanes, 1))
         outcome = read()
         # A worker can be killed through no fault of its file. Twice is no accident.
         return read() if isinstance(outcome, MediaError) and outcome.code == "crashed" else outcome

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pydantic import Field, PositiveFloat, PositiveInt, SecretStr
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from liptell.core.cores import cores
@@ -32,8 +32,14 @@ class Settings(BaseSettings):
     max_requests: PositiveInt = Field(default_factory=lambda: 8 * max(cores(), 2))
     max_jobs: PositiveInt = 50
 
-    retention_days: PositiveFloat = 90
+    retention_days: float = Field(default=90, gt=0, le=36500)
     keep_videos: bool = False
+
+    @field_validator("api_token", mode="before")
+    @classmethod
+    def _blank_is_none(cls, token: str | None) -> str | None:
+        """Secrets made with `echo` end in a newline."""
+        return (token or "").strip() or None
 
 
 def read_settings(**fixed: object) -> Settings:

@@ -1,9 +1,11 @@
 """Taking a version to production: its Bento, the deploy command, and the check that it serves."""
 
 import os
+import signal
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from contextlib import chdir
 from pathlib import Path
 
@@ -71,14 +73,7 @@ def _run(root: Path, version: int, settings: RolloutSettings) -> None:
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")]),
     }
     try:
-        subprocess.run(
-            settings.command,
-            cwd=root,
-            env=environment,
-            stdout=sys.stderr,
-            timeout=settings.command_seconds,
-            check=True,
-        )
+        _call(settings.command, root, environment, settings.command_seconds)
     except (OSError, subprocess.SubprocessError) as error:
         raise DeploymentError(f"Deploying version {version} failed: {error}") from None
     deadline = time.monotonic() + settings.health_seconds
@@ -86,6 +81,20 @@ def _run(root: Path, version: int, settings: RolloutSettings) -> None:
         if time.monotonic() > deadline:
             raise DeploymentError(f"Version {version} was deployed, but {settings.url} {fault}.")
         time.sleep(1)
+
+
+def _call(command: Sequence[str], root: Path, environment: dict[str, str], seconds: float) -> None:
+    """Cut short, all that it started ends too. Otherwise that could land after a rollback."""
+    with subprocess.Popen(
+        command, cwd=root, env=environment, stdin=subprocess.DEVNULL, stdout=2, process_group=0
+    ) as process:
+        try:
+            status = process.wait(seconds)
+        except BaseException:
+            os.killpg(process.pid, signal.SIGKILL)
+            raise
+    if status:
+        raise subprocess.CalledProcessError(status, command)
 
 
 def _fault(settings: RolloutSettings, version: int) -> str | None:
