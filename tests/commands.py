@@ -71,9 +71,6 @@ def metric(client, name):
 
 def assert_they_end(processes):
     """In a container, an orphan that has ended may stay a zombie."""
-    deadline = time.monotonic() + 60
     for process in processes:
         with suppress(psutil.NoSuchProcess):
-            while process.status() != psutil.STATUS_ZOMBIE:
-                assert time.monotonic() < deadline, f"{process} outlived its run"
-                time.sleep(0.05)
+            until(lambda process=process: process.status() == psutil.STATUS_ZOMBIE)

@@ -112,3 +112,22 @@ def failing_link(url, budget):
             yield f"http://127.0.0.1:{server.server_address[1]}"
         finally:
             server.shutdown()
+
+
+@contextmanager
+def dask_cluster():
+    """A client of two worker processes, with a thread each and no dashboard."""
+    from distributed import Client, LocalCluster
+
+    health_checks = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}  # served regardless
+    with (
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs=health_checks,
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client

@@ -11,9 +11,8 @@ import dask
 import pandas as pd
 import pytest
 from commands import call
-from distributed import Client, LocalCluster
 from samples import preset, write_model, write_video
-from servers import free_ports
+from servers import dask_cluster, free_ports
 from test_pool import SPEC, hang
 
 import liptell
@@ -35,17 +34,7 @@ def be_impatient():
 
 @pytest.fixture(scope="module")
 def client():
-    no_dashboard = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    with (
-        LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            scheduler_kwargs=no_dashboard,  # its health checks are served regardless
-            dashboard_address=None,
-        ) as local,
-        Client(local, set_as_default=False) as client,
-    ):
+    with dask_cluster() as client:
         client.run(be_impatient)
         yield client
 

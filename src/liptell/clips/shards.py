@@ -82,7 +82,8 @@ class Shards(Mapping[str, Arrays]):
 
     def __getitem__(self, key: str) -> Arrays:
         shard = self._places[self.digests[key]]
-        file = self._open[shard] = self._open.pop(shard, None) or ShardFile(shard, "pt")
+        file = self._open.pop(shard) if shard in self._open else ShardFile(shard, "pt")
+        self._open[shard] = file
         if len(self._open) > MAX_OPEN:
             del self._open[next(iter(self._open))]  # the one that was used longest ago
         return file.entry(self.digests[key])
