@@ -52,8 +52,8 @@ def crossval(
         raise LiptellError(f"{PARAMS} has no family named {', '.join(sorted(unknown))}.")
     chosen = {name: entry for name, entry in params.families.items() if name in (family or [name])}
     params = params.model_copy(update={"families": chosen})
-    if not dvc(root, "repro", *(f"encode@{name}" for name in chosen)):
-        raise LiptellError("The data could not be prepared.")
+    stages = (f"encode@{name}" for name in chosen)
+    dvc(root, "repro", *stages, failure="The data could not be prepared.")
 
     table = pd.read_parquet(SPLITS)
     if leave_out:
