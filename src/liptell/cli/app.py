@@ -28,7 +28,16 @@ EXTRAS = {
         "pydantic_settings",
         "starlette",
     ),
-    "pipeline": ("dvc", "great_expectations", "mlflow", "pandas", "prefect", "scipy", "sklearn"),
+    "pipeline": (
+        "dvc",
+        "evidently",
+        "great_expectations",
+        "mlflow",
+        "pandas",
+        "prefect",
+        "scipy",
+        "sklearn",
+    ),
     "cluster": ("dask", "distributed"),
 }
 

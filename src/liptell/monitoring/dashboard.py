@@ -73,31 +73,24 @@ def _layout() -> DashboardModel:
         level("MeanValue", "missed", "of fakes, missed"),
         level("MeanValue", "accused", "of real videos, called fake"),
     ]
-    tabs = {
-        "Drift": [
-            drift("Drift in the files", "inputs"),
-            drift("Drift in verdicts and scores", "answers"),
-            drift("Drift in embeddings", "embeddings"),
-            line_plot_panel("Share of verdicts", shares, size="half"),
-        ],
-        "Traffic": [
-            rows("Predictions in each check", "traffic"),
-            *(
-                line_plot_panel(title, [level("MedianValue", name, "median")], size="half")
-                for name, title in {
-                    "score": "Score",
-                    "bit_rate": "Bit rate, in kb/s",
-                    "bandwidth": "The sound's highest frequency, in kHz",
-                }.items()
-            ),
-        ],
-        "Feedback": [
-            line_plot_panel("Mistakes", errors, "As shares of the videos with feedback", "half"),
-            drift("Rise in mistakes", "performance"),
-            rows("Predictions with feedback", "feedback"),
-        ],
+    medians = {
+        "score": "Score",
+        "bit_rate": "Bit rate, in kb/s",
+        "bandwidth": "The sound's highest frequency, in kHz",
     }
-    return DashboardModel(
-        tabs=[DashboardTabModel(title=k, panels=[p.id for p in tab]) for k, tab in tabs.items()],
-        panels=[panel for tab in tabs.values() for panel in tab],
-    )
+    panels = [
+        drift("Drift in the files", "inputs"),
+        drift("Drift in verdicts and scores", "answers"),
+        drift("Drift in embeddings", "embeddings"),
+        line_plot_panel("Verdicts", shares, "As shares of the predictions", "half"),
+        *(
+            line_plot_panel(title, [level("MedianValue", name, "median")], size="half")
+            for name, title in medians.items()
+        ),
+        rows("Predictions in each check", "traffic"),
+        line_plot_panel("Mistakes", errors, "As shares of the videos with feedback", "half"),
+        drift("Rise in mistakes", "performance"),
+        rows("Predictions with feedback", "feedback"),
+    ]
+    tab = DashboardTabModel(title="General", panels=[panel.id for panel in panels])
+    return DashboardModel(tabs=[tab], panels=panels)
