@@ -55,12 +55,12 @@ def serving(*arguments, cwd, **extra):
         server.wait(60)
 
 
-def until(condition, seconds=60):
+def until(condition, seconds=60, pause=0.05):
     """The first true value of `condition`."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.05)
+        time.sleep(pause)
     return value
 
 
