@@ -76,6 +76,9 @@ def test_a_video_is_taken_once_and_a_correction_stands_until_its_source_changes(
     assert Path("data/intake.dvc").read_text() != first
     pull(root, unattended=True)  # its own changes are no one's unfinished work
     assert call("git", "diff", "--name-only").stdout == ""
+    shutil.rmtree(layout.INTAKE)
+    with pytest.raises(LiptellError, match="dvc pull"):
+        take_in(root)
 
 
 def test_a_bad_batch_is_left_out_and_holds_up_no_other(root):

@@ -51,8 +51,9 @@ def root(reproduced, tmp_path, monkeypatch):
 class Up:
     """A running `liptell up`."""
 
-    def __init__(self, process, mark, urls):
-        self.process, self.mark, self.urls = process, mark, urls
+    def __init__(self, process, mark, lines):
+        self.process, self.mark, self.lines = process, mark, lines
+        self.urls = urls = {line[0].lower(): line[1].removesuffix("/api") for line in lines}
         self.api = httpx.Client(base_url=f"{urls['prefect']}/api", timeout=60, trust_env=False)
         self.seen = set()
 
@@ -103,8 +104,7 @@ def up(root, ports, **variables):
         try:
             lines = [process.stdout.readline().split() for _ in SERVERS]
             assert all(lines), "it did not start"
-            urls = {line[0].lower(): line[1].removesuffix("/api") for line in lines}
-            yield Up(process, mark, urls)
+            yield Up(process, mark, lines)
         finally:
             process.terminate()
 
@@ -128,6 +128,7 @@ def test_drift_and_new_labels_lead_to_a_new_champion_and_a_rollback_undoes_it(ro
     ports = dict(zip(SERVERS, free_ports(4), strict=True))
     variables = {"LIPTELL_INBOX": str(inbox), "LIPTELL_KEEP_VIDEOS": "true"}
     with webhook() as (url, told), up(root, ports, LIPTELL_WEBHOOK_URL=url, **variables) as site:
+        assert site.lines[0] == ["Prefect", f"http://127.0.0.1:{ports['prefect']}"]
         assert site.served() is None
         site.start("retrain")
         assert site.next_outcome()[0] == "Promoted"

@@ -2,13 +2,15 @@
 
 import json
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from liptell.cli.options import Json
-from liptell.core.layout import MODEL_CARD, workspace_root
+from liptell.core.errors import LiptellError
+from liptell.core.layout import MODEL_CARD, PARAMS, workspace_root
 
 if TYPE_CHECKING:
     from liptell.registry.versions import Registry, Version
@@ -62,6 +64,7 @@ def promote(
     """Make a version the champion."""
     version = _registry().promote(ref, reason)
     _say(version, as_json, f"Version {version.version} is the champion.")
+    _mention_deploying()
 
 
 @app.command()
@@ -69,6 +72,7 @@ def rollback(as_json: Json = False) -> None:
     """Go back to the champion before this one."""
     version = _registry().rollback()
     _say(version, as_json, f"Version {version.version} is the champion again.")
+    _mention_deploying()
 
 
 @app.command()
@@ -103,6 +107,16 @@ def _registry() -> "Registry":
     from liptell.registry.versions import Registry
 
     return Registry()
+
+
+def _mention_deploying() -> None:
+    from liptell.core.progress import console
+    from liptell.core.settings import read_params
+
+    # A broken params.yaml must not make a rollback look as if it had failed.
+    with suppress(LiptellError):
+        if read_params(workspace_root() / PARAMS).rollout.command:
+            console.print("The deployed service changes only when you run `liptell deploy`.")
 
 
 def _say(version: "Version", as_json: bool, text: str) -> None:

@@ -222,6 +222,7 @@ class Registry:
 
     def note_deployed(self, number: int) -> None:
         with self._turn:
+            self._settle()
             if promotion := self.get(number).promotion:
                 self._record(number, promotion.model_copy(update={"deployed": True}))
 

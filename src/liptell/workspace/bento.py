@@ -29,7 +29,16 @@ PACKAGE = Path(__file__).parents[1]
 REQUIREMENTS = PACKAGE / "serving" / "requirements.txt"
 """The `serve` extra as uv.lock has it. `make requirements` writes it, and `make lint` checks it."""
 CUDA_ONLY = ("cuda-", "nvidia-cu", "nvidia-n", "triton=")
-NOT_SERVED = ("cli", "datasets", "evaluation", "forge", "stages", "validation", "workspace")
+NOT_SERVED = (
+    "cli",
+    "datasets",
+    "doctor",
+    "evaluation",
+    "forge",
+    "stages",
+    "validation",
+    "workspace",
+)
 TRIED = "tried"
 """An empty file in a Bento that is whole, and has served a verdict."""
 START_SECONDS = 300

@@ -62,6 +62,9 @@ def interrupted(root: Path) -> bool:
 def take_in(root: Path) -> Intake:
     """Every step can be repeated after an interruption. The sources are only read."""
     with chdir(root):
+        for part in (layout.INTAKE, layout.INTAKE_MANIFEST):
+            if Path(f"{part}.dvc").exists() and not part.exists():  # or a new one would replace it
+                raise LiptellError(f"{part} is under DVC, and is not here. Run `dvc pull`.")
         result, ledger = Intake(), json.loads(LEDGER.read_bytes()) if LEDGER.exists() else {}
 
         def attempt(name: str, read: Callable[[], Batch], shown: Callable[[str], str]) -> None:

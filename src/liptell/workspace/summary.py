@@ -46,6 +46,8 @@ class Summary:
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
         if isinstance(error, Exception):
+            if self.headline:  # it got as far as pushing
+                console.print(self.headline)
             self.notes += filter(None, [self.headline, *getattr(error, "__notes__", [])])
             self.end("Failed", str(error) or type(error).__name__)
         elif error:
@@ -92,5 +94,8 @@ class Summary:
 def report_crash(flow: object, flow_run: FlowRun, state: State[Any]) -> None:
     """A hook, which the worker calls even if the flow's process was killed."""
     notify(
-        f"liptell: Crashed. {state.message}", outcome="Crashed", version=None, run=str(flow_run.id)
+        without_secrets(f"liptell: Crashed. {state.message}"),
+        outcome="Crashed",
+        version=None,
+        run=str(flow_run.id),
     )

@@ -124,6 +124,7 @@ def _require_free(ports: Mapping[str, int]) -> None:
 def _run(root: Path, ports: Mapping[str, int], processes: Processes) -> None:
     pages = {variable: f"http://{HOST}:{port}" for variable, port in ports.items()}
     ours = {v: page + "/api" * (v == PREFECT) for v, page in pages.items()}
+    theirs = named()
     if PREFECT in ours:
         os.environ[PREFECT] = ours[PREFECT]
     os.environ.setdefault(POOL, "liptell")
@@ -169,10 +170,10 @@ def _run(root: Path, ports: Mapping[str, int], processes: Processes) -> None:
         wait_for(variable)
 
     write_json(root / UP, ours)
-    notes = {variable: f"  (from {variable})" for variable in named()}
+    notes = {variable: f"  (from {variable})" for variable in theirs}
     notes.setdefault(SERVICE, "" if served else "  (once there is a champion)")
     for variable, server in SERVERS.items():
-        address = without_secrets((pages | named())[variable])
+        address = without_secrets((pages | theirs)[variable])
         print(f"{server.name:10} {address}{notes.get(variable, '')}")
     print(f"The flows run in the work pool '{pool}'. Ctrl-C stops everything.", flush=True)
 
