@@ -263,7 +263,8 @@ def test_a_version_outlasts_a_kill_and_an_outage_and_is_reproduced_from_s3(root,
     with failing_link(os.environ["AWS_ENDPOINT_URL"], 2_000_000) as link:
         done = call("liptell", "run", status=1, AWS_ENDPOINT_URL=link, AWS_MAX_ATTEMPTS="1")
     assert "Version 2 could not be pushed" in done.stderr
-    assert s3.find("videos/dvc/files")
+    # Whether the server keeps the stump of an upload is a matter of timing, so here is one.
+    s3.pipe(s3.find("videos/dvc/files")[0], b"")
     assert not recipes(root)
     assert "Version 2 is the champion." in call("liptell", "run").stdout
     first, second = Registry().versions()

@@ -1,5 +1,6 @@
 """Keeping the workspace in step with DVC's remote, if it has one."""
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -54,7 +55,9 @@ def _data_sets(repo: Any) -> list[Any]:
 
 def _survey(root: Path) -> tuple[list[str], list[str]]:
     """The stages whose outputs are behind their record, and the data sets that were edited."""
-    behind, edited, seen = [], [], changes.last_seen(root).data
+    behind: list[str] = []
+    edited: list[str] = []
+    seen = changes.last_seen(root).data
     ours = changes.INTAKE_FILES if interrupted(root) else ()
     # A lock that a run here has written since needs nothing from elsewhere.
     shared_lock = changes.LOCK not in changes.uncommitted(root)
@@ -87,9 +90,28 @@ def push(root: Path, log: Log = None) -> list[int]:
             with _recipes(Path(scratch)) as (store, folder), open_repo(Path(scratch)) as repo:
                 # DVC only warns of what this cache lacks, as with another workspace's version.
                 if "missing" not in repo.status(cloud=True).values():
+                    _mend(repo)
                     store.put_file(str(recipe), f"{folder}/{_name(version)}.zip")
                     pushed.append(version.version)
     return pushed
+
+
+def _mend(repo: Any) -> None:
+    """Upload again what is in S3 at the wrong size.
+
+    A server may keep an upload that was cut short, and DVC takes any object that exists as pushed.
+    """
+    remote, cache = repo.cloud.get_remote().odb, repo.cache.local
+    if remote.fs.protocol != "s3":
+        return
+    remote.fs.fs.invalidate_cache()
+    for place, entry in remote.fs.fs.find(remote.path, detail=True).items():
+        ours = Path(cache.path, *place.split("/")[-2:])
+        if ours.is_file() and ours.stat().st_size != entry["size"]:
+            with ours.open("rb") as file:
+                md5 = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False))
+            if md5.hexdigest() == ours.parent.name + ours.stem:  # so ours is the whole one
+                remote.fs.put_file(str(ours), place)
 
 
 def unpushed(root: Path) -> list[Version]:

@@ -17,5 +17,7 @@ def unpack(recipe: Path, folder: Path, root: Path) -> None:
     with open_repo(root) as repo, Config(str(folder / ".dvc")).edit("local") as settings:
         settings.update({name: repo.config[name] for name in ("core", "remote", "cache")})
         settings["cache"]["dir"] = repo.cache.local_cache_dir
+        for remote in settings["remote"].values():
+            remote["verify"] = True  # or a damaged object would be checked out as it is
     (folder / ".dvc" / "config.local").chmod(0o600)  # a remote's settings may hold its keys
     subprocess.run(["git", "add", "."], cwd=folder, check=True)
