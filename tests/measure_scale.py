@@ -58,9 +58,9 @@ def timed(title, amount, unit):
 
 @app.command()
 def rates(videos: Path, model: Path):
-    """On every fourth video, and for scoring every sixteenth, once processes have started."""
+    """On every sixth video, and for scoring a quarter of those, once processes have started."""
     torch.set_num_threads(1)
-    paths = [str(path.absolute()) for path in sorted(find_videos([videos]))[::4]]
+    paths = [str(path.absolute()) for path in sorted(find_videos([videos]))[::6]]
     detector = liptell.load(model)
     with tempfile.TemporaryDirectory() as scratch, ReaderPool() as pool, dask_cluster() as client:
         on_dask = partial(patch.dict, os.environ, {cluster.ADDRESS: client.scheduler.address})

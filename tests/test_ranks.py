@@ -28,6 +28,8 @@ from liptell.training.torchrun import on_every_rank
 from liptell.training.validation import adapted_ranking, held_out_losses
 
 ONE_STEP = {"max_steps": 1, "batch_size": 4, "accumulate": 2, "validations": 1}
+# Adam's first step is as large for a gradient that is all rounding, and would move validation.
+ONE_STEP["learning_rate"] = 1e-12
 SIX_STEPS = {"max_steps": 6, "batch_size": 2, "validations": 3}
 ABLATED = {"contrast": "window", "masks": "random", "fill": "mask_token"}
 LABELS = [
