@@ -1,16 +1,14 @@
 """The rates from which docs/scale.md sizes a large run, for the `paper` preset.
 
-python tests/measure_scale.py rates VIDEOS_FOLDER MODEL_FOLDER
+python tests/measure_scale.py rate VIDEOS_FOLDER
 python tests/measure_scale.py sizes
 """
 
 import multiprocessing
-import os
 import pickle
 import tempfile
 import time
 from contextlib import contextmanager, nullcontext
-from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -20,21 +18,18 @@ import torch
 import typer
 from safetensors.numpy import save_file
 from samples import noise_clip, preset
-from servers import dask_cluster
 from torch.utils.flop_counter import FlopCounterMode
 
-import liptell
 from liptell.clips.label import Label
 from liptell.clips.shards import INDEX, LEDGER, MAX_OPEN, Index, Ledger, ShardFile, Shards
 from liptell.clips.store import ClipStore
 from liptell.clips.update import stamp
 from liptell.family.lookup import family_class
-from liptell.media import cluster
 from liptell.media.find import find_videos
 from liptell.media.pool import ReaderPool
 from liptell.stages.configuration import clip_spec, family_configs
 from liptell.stages.reading import update_clips
-from liptell.training.batches import Batches, Examples
+from liptell.training.batches import Examples
 
 VIDEOS, IN_A_SHARD = 1_100_000, 300
 CONFIGS = family_configs(preset("paper"))
@@ -57,39 +52,15 @@ def timed(title, amount, unit):
 
 
 @app.command()
-def rates(videos: Path, model: Path):
-    """On every sixth video, and for scoring a quarter of those, once processes have started."""
-    torch.set_num_threads(1)
+def rate(videos: Path):
+    """Of preprocessing every sixth video, once the readers have started."""
     paths = [str(path.absolute()) for path in sorted(find_videos([videos]))[::6]]
-    detector = liptell.load(model)
-    with tempfile.TemporaryDirectory() as scratch, ReaderPool() as pool, dask_cluster() as client:
-        on_dask = partial(patch.dict, os.environ, {cluster.ADDRESS: client.scheduler.address})
-
-        def preprocess(name):
-            update_clips(Path(scratch, name), paths, SPEC, "", pool)
-
-        preprocess("first")
-        store = ClipStore(Path(scratch, "first"))
-        seconds = [store[path].findings.duration for path in paths]
-        megabytes = Shards(Path(scratch, "first")).nbytes / 1e6
-        print(f"{len(paths)} videos, {sum(seconds):.0f} s, {megabytes:.0f} MB in the store")
-        with timed("Preprocessing, local", sum(seconds), "seconds"):
-            preprocess("local")
-        with on_dask():
-            list(detector.predict_all(paths[:4]))
-            with timed("Preprocessing, Dask", sum(seconds), "seconds"):
-                preprocess("dask")
-            with timed(f"Scoring {len(paths[::4])} videos, Dask", sum(seconds[::4]), "seconds"):
-                list(detector.predict_all(paths[::4]))
-            with timed("Results of 2 MB that take no work, Dask", 300, "results"):
-                sum(map(len, cluster.run_anywhere([partial(bytes, 2 * 10**6)] * 300, pool)))
-
-        usable = [path for path in paths if not store[path].findings.reason]
-        examples = Examples(store, usable, [Label(False)] * len(usable))
-        for name, phase in phases():
-            with timed(f"Batches for {name}, one core", 64, "videos"):
-                for number in range(16):
-                    Batches(examples, phase.sampler, 4, 0)[number]
+    with tempfile.TemporaryDirectory() as scratch, ReaderPool() as pool:
+        update_clips(first := Path(scratch, "first"), paths, SPEC, "", pool)
+        seconds = sum(clip.findings.duration for clip in ClipStore(first).values())
+        print(f"{len(paths)} videos, {seconds:.0f} s, {Shards(first).nbytes / 1e6:.0f} MB stored")
+        with timed("Preprocessing", seconds, "seconds"):
+            update_clips(Path(scratch, "second"), paths, SPEC, "", pool)
 
 
 def megabytes_to_load(file):
