@@ -32,11 +32,11 @@ groups:
           summary: "One request in 20 takes over {{ $value | humanizeDuration }}."
 
       - alert: LiptellJobsWaiting
-        expr: min_over_time(liptell_queue_depth{queue="jobs"}[30m]) >= 10
+        expr: liptell_queue_depth{queue="jobs"} >= 10
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} has had {{ $value }} or more jobs waiting for 30 minutes."
+          summary: "{{ $labels.instance }} has {{ $value }} jobs waiting, and has been behind for 30 minutes."
 
       - alert: LiptellInconclusive
         expr: |

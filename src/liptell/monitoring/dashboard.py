@@ -79,7 +79,8 @@ def _layout() -> DashboardModel:
         "bandwidth": "The sound's highest frequency, in kHz",
     }
     panels = [
-        drift("Drift in the files", "inputs"),
+        drift("Drift in the picture", "picture"),
+        drift("Drift in the sound", "sound"),
         drift("Drift in verdicts and scores", "answers"),
         drift("Drift in embeddings", "embeddings"),
         line_plot_panel("Verdicts", shares, "As shares of the predictions", "half"),

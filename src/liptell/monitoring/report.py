@@ -12,6 +12,7 @@ from evidently.core.metric_types import (
     SingleValueMetric,
 )
 from evidently.core.report import Context, Snapshot
+from evidently.legacy.renderers.html_widgets import text_widget
 from evidently.legacy.tests.base_test import TestStatus
 from evidently.metrics import CategoryCount, MeanValue, MedianValue, RowCount
 from evidently.metrics.column_statistics import distribution
@@ -42,7 +43,11 @@ class DriftCalculation(SingleValueCalculation[Drift]):
         assert finding
         result = self.result(round(finding.effect / finding.limit, 2))
         title = f"MOVED. {finding.words}" if finding.moved else f"Steady: {self.display_name()}"
-        result.widget = distribution(title, current_data.column(name), reference_data.column(name))
+        result.widget = (
+            [text_widget(title=title, text="" if finding.moved else finding.words)]
+            if name in ERROR_SIGNALS
+            else distribution(title, current_data.column(name), reference_data.column(name))
+        )
         test = MetricTestResult(
             id="drift",
             name=self.display_name(),
@@ -92,5 +97,6 @@ def snapshot(
     run = Report([*metrics, *levels, RowCount()], tags=tags).run(now, before)
     for result in run.metric_results.values():
         for widget in result.get_widgets():
-            widget.params.get("layout", {}).pop("template", None)  # most of a snapshot's size
+            layout = (widget.params or {}).get("layout", {})
+            layout.pop("template", None)  # Plotly's styles, and most of a snapshot's size
     return run

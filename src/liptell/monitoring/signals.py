@@ -7,7 +7,7 @@ import pandas as pd
 
 from liptell.monitoring.records import Prediction
 
-Group = Literal["inputs", "answers", "embeddings", "performance"]
+Group = Literal["picture", "sound", "answers", "embeddings", "performance"]
 
 
 class Signal(NamedTuple):
@@ -21,16 +21,16 @@ class Signal(NamedTuple):
 
 
 SIGNALS = {
-    "duration": Signal("inputs", "the length", 0.5, " s"),
-    "frame_size": Signal("inputs", "the frame size"),
-    "frame_rate": Signal("inputs", "the frame rate", 1, " fps"),
-    "bit_rate": Signal("inputs", "the bit rate", 10, " kb/s"),
-    "bits_per_pixel": Signal("inputs", "the number of bits for each pixel", 0.01),
-    "video_codec": Signal("inputs", "the video codec"),
-    "audio_format": Signal("inputs", "the audio format"),
-    "bandwidth": Signal("inputs", "the sound's highest frequency", 0.5, " kHz"),
-    "loudness": Signal("inputs", "the loudness", 3, " dBFS"),
-    "silence": Signal("inputs", "the silence at the ends", 0.25, " s"),
+    "duration": Signal("picture", "the length", 0.5, " s"),
+    "frame_size": Signal("picture", "the frame size"),
+    "frame_rate": Signal("picture", "the frame rate", 1, " fps"),
+    "bit_rate": Signal("picture", "the bit rate", 10, " kb/s"),
+    "bits_per_pixel": Signal("picture", "the number of bits for each pixel", 0.01),
+    "video_codec": Signal("picture", "the video codec"),
+    "audio_format": Signal("sound", "the audio format"),
+    "bandwidth": Signal("sound", "the sound's highest frequency", 0.5, " kHz"),
+    "loudness": Signal("sound", "the loudness", 3, " dBFS"),
+    "silence": Signal("sound", "the silence at the ends", 0.25, " s"),
     "verdict": Signal("answers", "the verdict"),
     "reason": Signal("answers", "the verdict's reason"),
     "score": Signal("answers", "the score", 0.01),
