@@ -39,6 +39,8 @@ def test_one_column_is_enough_and_the_alarm_says_what_moved():
         "The sound's highest frequency is 4 kHz or less in 30% of 100 videos, against 0% in the "
         "reference."
     ]
+    found = moved(reference(bandwidth=8000), observations(predictions(100, bandwidth=3950)))
+    assert found["bandwidth"].words.endswith("The median went from 8 to 4 kHz.")
 
 
 def test_a_stream_that_goes_missing_is_drift_but_one_odd_file_is_not():

@@ -59,14 +59,19 @@ def judge(
     best = int(effects.round(6).argmax())
     luck = -ndtri(CHANCE / len(claims)) * math.sqrt(1 / worth + 1 / len(new))
     effect, limit, claim = max(effects[best], 0), max(luck, min_effect), list(claims)[best]
+    share, usual = now[best].mean(), before[best].mean()
+    words = f"{claim[0].upper()}{claim[1:]} in {share:.0%} of {len(new)} videos, "
+    words += f"against {usual:.0%} in the reference."
+    if signal.step and not signal.rise and usual < 0.5 < share:
+        first, last = (round(each.median() / signal.step) * signal.step for each in (old, new))
+        words += f" The median went from {first:g} to {last:g}{signal.unit}."
     return Finding(
         signal=name,
         group=signal.group,
         effect=round(effect, 3),
         limit=round(limit, 3),
         moved=effect > limit,
-        words=f"{claim[0].upper()}{claim[1:]} in {now[best].mean():.0%} of {len(new)} videos, "
-        f"against {before[best].mean():.0%} in the reference.",
+        words=words,
         rows=tuple(new.index[now[best]]),
     )
 
