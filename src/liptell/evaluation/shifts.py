@@ -30,7 +30,7 @@ def write_shifted(source: Path, shift: str, target: Path) -> None:
     if not (facts.width and facts.sample_rate):
         raise MediaError("unsupported", "it needs both picture and sound")
     with open_container(source) as container:
-        bit_rate = tracks(container, "audio")[0].bit_rate or 64_000
+        bit_rate = tracks(container, "audio")[0].codec_context.bit_rate or 64_000
     if shift == "muted":
         _join(source, None, facts, bit_rate, target)
     elif shift == "telephone":

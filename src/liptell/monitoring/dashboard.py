@@ -38,7 +38,7 @@ class Dashboard:
                 self._workspace.delete_run(self._project, run)
 
 
-class _Server(RemoteWorkspace):
+class _Server(RemoteWorkspace):  # type: ignore[misc]
     """The server has these two calls, and Evidently's client lacks them."""
 
     def list_runs(self, project_id: str | UUID) -> list[UUID]:

@@ -25,7 +25,7 @@ Subject = Literal["traffic", "feedback"]
 MEDIANS = ("score", "bit_rate", "bandwidth")
 
 
-class Drift(SingleValueMetric):
+class Drift(SingleValueMetric):  # type: ignore[misc]
     """A signal's effect as a multiple of its limit, so that one scale serves for all."""
 
     column: str
@@ -33,13 +33,13 @@ class Drift(SingleValueMetric):
     min_effect: float
 
 
-class DriftCalculation(SingleValueCalculation[Drift]):
+class DriftCalculation(SingleValueCalculation[Drift]):  # type: ignore[misc]
     def calculate(
         self, context: Context, current_data: Dataset, reference_data: Dataset | None
     ) -> SingleValue:
         assert reference_data
-        name, tables = self.metric.column, (reference_data, current_data)
-        finding = judge(name, *(each.as_dataframe() for each in tables), self.metric.min_effect)
+        name, before = self.metric.column, reference_data.as_dataframe()
+        finding = judge(name, before, current_data.as_dataframe(), self.metric.min_effect)
         assert finding
         result = self.result(round(finding.effect / finding.limit, 2))
         title = f"MOVED. {finding.words}" if finding.moved else f"Steady: {self.display_name()}"
