@@ -13,7 +13,7 @@ from liptell.clips.clip import Clip, Findings, Frames, compress
 from liptell.clips.spec import SAMPLE_RATE, ClipSpec
 from liptell.core.settings import read_params
 from liptell.family.lookup import family_class, family_config
-from liptell.forge.demo.videos import perform
+from liptell.forge.demo.performance import perform
 from liptell.media.encode import FPS
 
 ROOT = Path(__file__).parents[1]

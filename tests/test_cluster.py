@@ -19,7 +19,7 @@ import liptell
 from liptell.clips.shards import INDEX
 from liptell.core import layout
 from liptell.core.errors import LiptellError, TransientError
-from liptell.forge.demo.videos import perform
+from liptell.forge.demo.performance import perform
 from liptell.media import cluster, worker
 from liptell.media.pool import ReaderPool
 from liptell.media.read import read_clip

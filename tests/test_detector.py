@@ -6,7 +6,7 @@ from safetensors.torch import load_file, save_file
 from samples import write_model, write_video
 
 import liptell
-from liptell.forge.demo.videos import perform
+from liptell.forge.demo.performance import perform
 
 SURE_FAKE, SURE_REAL = -3.0, 3.0
 

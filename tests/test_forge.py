@@ -10,7 +10,7 @@ from liptell.clips.spec import SAMPLE_RATE, ClipSpec, View
 from liptell.core.settings import ForgeMethod, ForgeSettings
 from liptell.datasets.labels import labels
 from liptell.forge.augment import Forger
-from liptell.forge.demo.videos import perform
+from liptell.forge.demo.performance import perform
 from liptell.forge.jobs import plan_jobs
 from liptell.forge.takes import Take, forge, looped, with_joins
 from liptell.forge.videos import forge_videos

@@ -14,7 +14,7 @@ from scipy.signal import correlate
 from liptell.clips.clip import ticks
 from liptell.clips.spec import SAMPLE_RATE, ClipSpec, View
 from liptell.core.errors import MediaError
-from liptell.forge.demo.videos import perform
+from liptell.forge.demo.performance import perform
 from liptell.media.decode import open_recording
 from liptell.media.find import find_videos
 from liptell.media.picture import Picture, crop

@@ -7,7 +7,7 @@ from samples import write_video
 
 from liptell.clips.clip import ticks
 from liptell.clips.spec import ClipSpec, View
-from liptell.forge.demo.videos import perform
+from liptell.forge.demo.performance import perform
 from liptell.media.read import read_clip
 
 VIEW = View(fps=25, size=32, region="head")

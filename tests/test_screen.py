@@ -8,7 +8,7 @@ from samples import preset
 
 from liptell.core import layout
 from liptell.core.errors import LiptellError
-from liptell.forge.demo.videos import perform
+from liptell.forge.demo.performance import perform
 from liptell.media.decode import open_recording
 from liptell.media.encode import write_mp4
 from liptell.media.fingerprints import Thumbnails, sound_fingerprint

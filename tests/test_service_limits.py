@@ -12,7 +12,7 @@ from commands import call, metric, serving, until
 from samples import ROOT, write_model, write_video
 from starlette.testclient import TestClient
 
-from liptell.forge.demo.videos import perform
+from liptell.forge.demo.performance import perform
 from liptell.monitoring.log import PredictionLog
 from liptell.monitoring.records import Prediction
 from liptell.registry.load import follow, load

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from samples import write_model, write_video
 
 import liptell
-from liptell.forge.demo.videos import perform
+from liptell.forge.demo.performance import perform
 from liptell.monitoring.log import PredictionLog
 from liptell.monitoring.records import Feedback, Prediction
 

@@ -14,7 +14,7 @@ from registries import register
 from samples import write_video
 
 import liptell
-from liptell.forge.demo.videos import perform
+from liptell.forge.demo.performance import perform
 from liptell.monitoring.log import PredictionLog
 from liptell.monitoring.records import Prediction
 from liptell.registry.versions import Registry

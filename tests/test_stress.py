@@ -5,7 +5,7 @@ from scipy.signal import correlate
 
 from liptell.clips.spec import SAMPLE_RATE, ClipSpec, View
 from liptell.evaluation.stress import STRESSES, write_stressed
-from liptell.forge.demo.videos import perform
+from liptell.forge.demo.performance import perform
 from liptell.media.read import read_clip
 
 VIEW = View(fps=25, size=48)

@@ -14,7 +14,7 @@ from workspaces import edit
 
 from liptell.core import layout
 from liptell.core.settings import read_params
-from liptell.forge.demo.videos import perform
+from liptell.forge.demo.performance import perform
 from liptell.media.encode import write_mp4
 from liptell.registry.versions import Registry
 from liptell.stages import evaluate

@@ -18,7 +18,7 @@ from liptell.clips.update import MAX_SMALL_SHARDS, update_shards
 from liptell.core import layout
 from liptell.core.errors import MediaError
 from liptell.core.settings import ForgeSettings
-from liptell.forge.demo.videos import perform
+from liptell.forge.demo.performance import perform
 from liptell.stages import encode, forge, plan, preprocess
 
 SPEC = ClipSpec(views=(), jpeg_quality=None)

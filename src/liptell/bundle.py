@@ -5,7 +5,7 @@ import json
 import math
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from liptell.clips.spec import ClipSpec
 from liptell.core.errors import LiptellError
@@ -15,6 +15,8 @@ from liptell.core.settings import CalibrationSettings
 FORMAT = 1
 CARD = "model.json"
 WEIGHTS = "weights.safetensors"
+
+Precision = Literal["fp32", "bf16", "int8"]
 
 
 class Calibration(Record):
@@ -53,6 +55,8 @@ class ModelCard(Record):
     members: list[Member]
     clip_spec: ClipSpec
     calibration: Calibration
+    precision: Precision = "fp32"
+    """The lowest that left the scores of validation videos as they were."""
     demo: bool
     version: int | None = None
     """In the registry that the folder was taken from."""

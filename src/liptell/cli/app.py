@@ -5,6 +5,7 @@ import sys
 import typer
 
 from liptell.cli import (
+    bench,
     data,
     experiments,
     forge,
@@ -55,6 +56,7 @@ app.add_typer(scoring.app)
 app.add_typer(serve.app)
 app.add_typer(monitor.app)
 app.add_typer(forge.app)
+app.add_typer(bench.app)
 app.add_typer(data.app, name="data")
 app.add_typer(models.app, name="models")
 app.add_typer(log.app, name="log")

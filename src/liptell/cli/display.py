@@ -14,6 +14,7 @@ from liptell.inference.timeline import Timeline
 from liptell.inference.verdict import Failure, Segment, Verdict
 
 if TYPE_CHECKING:
+    from liptell.bench.timing import Result
     from liptell.monitoring.comparison import Comparison
     from liptell.monitoring.records import Feedback, Prediction
     from liptell.registry.versions import Version
@@ -152,6 +153,18 @@ def show_comparison(comparison: "Comparison") -> None:
         f"their scores differ by {_number(comparison.score_difference)} on average. "
         "Errors are counted where there is feedback."
     )
+
+
+def show_timings(results: list["Result"]) -> None:
+    columns = "ours (s)", "baseline (s)", "ratio", "against autocast", "of the hardware's limit"
+    table = Table("work", *columns, box=None)
+    for each in results:
+        autocast = f"{each.autocast_s / each.ours_s:.1f}x" if each.autocast_s else "-"
+        times = map(_number, (each.ours_s, each.baseline_s))
+        table.add_row(
+            each.name, *times, f"{each.ratio:.1f}x", autocast, f"{each.share_of_limit:.0%}"
+        )
+    console.print(table)
 
 
 def _segment(segment: Segment) -> str:

@@ -38,6 +38,13 @@ class Network(nn.Module, ABC):
         """Load the published weights that training leaves alone. Returns whether there are any."""
         return False
 
+    def heavy(self) -> dict[Callable[..., Any], int | None]:
+        """The methods of its modules that are worth compiling, each with the axis that varies.
+
+        They take and return batch-first tensors. With None, a row always has the same shape.
+        """
+        return {}
+
     def encode(self, clip: Clip) -> dict[str, NDArray[np.float16]]:
         """What the frozen weights make of a clip. Training finds it again in `clip.features`."""
         return {}

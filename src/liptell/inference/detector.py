@@ -55,7 +55,7 @@ class Detector:
         self.card, weights = state
         card = self.card
         self.info = ModelInfo(family=card.family, version=card.version, demo=card.demo)
-        self._ensemble = Ensemble(card.members, weights)
+        self._ensemble = Ensemble(card.members, weights, card.precision)
         self._reader = ReaderPool(1)  # its process starts on first use, and ends with the detector
 
     def predict(self, path: AnyPath) -> Verdict:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -9,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from liptell.bundle import Member
+from liptell.bundle import Member, Precision
 from liptell.clips.clip import Clip
 from liptell.core.errors import LiptellError
 from liptell.core.work import steps
@@ -17,6 +18,7 @@ from liptell.family.config import FamilyConfig
 from liptell.family.contract import Network
 from liptell.family.evidence import Evidence, Modality, Trace
 from liptell.family.lookup import family_class, family_config
+from liptell.inference.runtime import accelerate, available
 from liptell.nn.device import best_device
 
 EMBEDDING_WIDTH = 32
@@ -40,7 +42,9 @@ def examine(network: Network, clip: Clip) -> Evidence | None:
 
 
 class Ensemble:
-    def __init__(self, members: Sequence[Member], weights: Mapping[str, Tensor]) -> None:
+    def __init__(
+        self, members: Sequence[Member], weights: Mapping[str, Tensor], precision: Precision
+    ) -> None:
         """Each name in `weights` starts with its member's family and a dot."""
         self._members = members
         self._networks = []
@@ -52,6 +56,10 @@ class Ensemble:
             }
             config = family_config(member.family, member.config, "the model's configuration")
             self._networks.append(build_network(member.family, config, own))
+        self.compiled = any(network.heavy() for network in self._networks)
+        self._exact = available(precision, best_device()) == "fp32"
+        for network in self._networks:
+            accelerate(network, precision)
 
     def weights(self) -> dict[str, Tensor]:
         return {
@@ -61,6 +69,8 @@ class Ensemble:
         }
 
     def examine(self, clip: Clip) -> Evidence | None:
+        if not self._exact:  # stored features are exact, and not what would be served
+            clip = replace(clip, features={})
         return fuse([examine(network, clip) for network in steps(self._networks)], self._members)
 
 

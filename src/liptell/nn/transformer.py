@@ -6,6 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+WORTH_COMPILING = 256
+"""A narrower transformer takes less time than decoding its video does."""
+
 
 class Block(nn.Module):
     def __init__(self, width: int, heads: int) -> None:

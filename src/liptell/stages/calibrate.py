@@ -18,6 +18,7 @@ from liptell.metrics.calibration import false_alarm_cut, fit_platt
 from liptell.metrics.selection import FUSION, Choice, choose
 from liptell.stages.configuration import clip_spec, family_configs
 from liptell.stages.examples import open_store, usable_rows
+from liptell.stages.precision import lowest_precision
 
 Logits = NDArray[np.float64]
 
@@ -45,9 +46,12 @@ def run(params: Params) -> None:
         demo=bool((seen["source"] == DEMO_SOURCE).any()),
         seen_speakers=sorted(map(speaker_mark, seen["speaker"].unique())),
     )
-    layout.MODEL.mkdir(exist_ok=True)
-    card.write(layout.MODEL)
     weights = {f"{f}.{name}": tensor for f in choice.shares for name, tensor in _weights(f).items()}
+    precision = lowest_precision(
+        card, weights, dict(zip(val["path"], np.asarray(fused), strict=True))
+    )
+    layout.MODEL.mkdir(exist_ok=True)
+    card.model_copy(update={"precision": precision}).write(layout.MODEL)
     save_file(weights, layout.MODEL / WEIGHTS)
 
     reals = int((val["label"] == "real").sum())
@@ -58,7 +62,7 @@ def run(params: Params) -> None:
         "threshold": calibration.threshold,
         "false_alarm_bound": bound,
     }
-    write_json(layout.CALIBRATION, {"winner": card.family, **summary})
+    write_json(layout.CALIBRATION, {"winner": card.family, "precision": precision, **summary})
     console.print(
         "Validation AUC: " + ", ".join(f"{name} {x:.3f}" for name, x in choice.aucs.items())
     )

@@ -19,7 +19,7 @@ from liptell.bundle import CARD, WEIGHTS, names_a_folder, read_card
 from liptell.core.errors import LiptellError, TransientError
 from liptell.core.files import atomic, digest
 from liptell.core.layout import find_workspace
-from liptell.forge.demo.videos import perform
+from liptell.forge.demo.performance import perform
 from liptell.inference.detector import Detector
 from liptell.media.encode import write_mp4
 from liptell.serving.settings import NEEDS_GPU, PACKED_MODEL, PREFIX
@@ -30,6 +30,7 @@ REQUIREMENTS = PACKAGE / "serving" / "requirements.txt"
 """The `serve` extra as uv.lock has it. `make requirements` writes it, and `make lint` checks it."""
 CUDA_ONLY = ("cuda-", "nvidia-cu", "nvidia-n", "triton=")
 NOT_SERVED = (
+    "bench",
     "cli",
     "datasets",
     "doctor",

@@ -36,6 +36,10 @@ def template_root() -> Path:
     return packaged if packaged.is_dir() else HERE.parents[2]
 
 
+def preset_file(name: str) -> Path:
+    return HERE / "presets" / f"{name}.yaml"
+
+
 def create_workspace(folder: Path, preset: str) -> bool:
     """Returns whether the first commit was made; git declines if it knows no user name."""
     require_unused(folder)
@@ -44,7 +48,7 @@ def create_workspace(folder: Path, preset: str) -> bool:
     for name in TEMPLATE_FILES:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(template_root() / name, folder / name)
-    shutil.copyfile(HERE / "presets" / f"{preset}.yaml", folder / PARAMS)
+    shutil.copyfile(preset_file(preset), folder / PARAMS)
 
     git = ["git", "-C", str(folder)]
     subprocess.run([*git, "init", "--quiet"], check=True)

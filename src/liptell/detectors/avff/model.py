@@ -1,6 +1,8 @@
 """Stage 2's classifier, and scoring a clip with sliding windows."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -11,7 +13,7 @@ from liptell.detectors.avff.backbone import Backbone, slice_directions
 from liptell.detectors.avff.config import SLICES, Config
 from liptell.family.contract import Network
 from liptell.family.evidence import Evidence, trace
-from liptell.nn.transformer import mlp
+from liptell.nn.transformer import WORTH_COMPILING, mlp
 
 TOKENS_A_BATCH = 8192
 """Bounds the memory that scoring takes, whatever the video's length."""
@@ -69,6 +71,12 @@ class Model(Network):
             joined = torch.cat([joined, product], dim=-1)
         return joined
 
+    def heavy(self) -> dict[Callable[..., Any], int | None]:
+        if self.config.backbone.width < WORTH_COMPILING:
+            return {}
+        parts = self.backbone.audio_encoder, self.backbone.video_encoder
+        return {part.forward: None for part in (*parts, self.backbone.a2v, self.backbone.v2a)}
+
     def examine(self, clip: Clip) -> Evidence | None:
         """From windows that are one slice apart."""
         shape = self.config.input
@@ -79,13 +87,13 @@ class Model(Network):
             return None
         size = max(TOKENS_A_BATCH // math.prod(shape.video_grid), 1)
         logits, embedding = self.in_batches(
-            self._judge, windows, lambda window: (window.audio(clip), window.video(clip)), size
+            self.judge, windows, lambda window: (window.audio(clip), window.video(clip)), size
         )
         spans = [window.span for window in windows]
         both = trace(spans, logits, clip.findings.duration, self.config.aggregation)
         return Evidence(both.logit, {"both": both}, embedding)
 
-    def _judge(self, audio: Tensor, video: Tensor) -> tuple[Tensor, Tensor]:
+    def judge(self, audio: Tensor, video: Tensor) -> tuple[Tensor, Tensor]:
         """From windows' sound and crops, (batch,) logits of fake and what the head read."""
         joined = self.embed(*self.backbone.patches(audio, video))
         real, fake = self.head(joined).unbind(1)

@@ -29,10 +29,10 @@ class Face(nn.Module):
 
     def layers(self, video: Tensor) -> list[Tensor]:
         """From (frames, size, size, 3) uint8 RGB, each layer's (frames, side, side, width)."""
-        mean, std = torch.tensor([IMAGENET_MEAN, IMAGENET_STD], device=video.device)
+        mean, std = (torch.tensor(x, device=video.device) for x in (IMAGENET_MEAN, IMAGENET_STD))
         patches = self.embed(((video / 255 - mean) / std).permute(0, 3, 1, 2)).flatten(2).mT
         x = torch.cat(
-            [self.first_token.expand(len(video), -1, -1), patches + self.positions], dim=1
+            [self.first_token.expand(video.shape[0], -1, -1), patches + self.positions], dim=1
         )
         found = []
         for block in self.blocks:
@@ -46,13 +46,14 @@ class Face(nn.Module):
         The second finds the flicker of a face that was generated a frame at a time.
         """
         parts = []
-        for mouth in batched(self._mouths, video, rows=FRAMES_A_BATCH):
+        for mouth in batched(self.mouths, video, rows=FRAMES_A_BATCH):
             steps = mouth.diff(dim=0).abs().mean(1)
             motion = (torch.cat([steps[:1], steps]) + torch.cat([steps, steps[-1:]])) / 2
             parts += [mouth.mean(1), motion]
         return torch.cat(parts, dim=1)
 
-    def _mouths(self, video: Tensor) -> tuple[Tensor, ...]:
+    def mouths(self, video: Tensor) -> tuple[Tensor, ...]:
+        """From each layer, (frames, tokens, width)."""
         return tuple(middle(layer).flatten(1, 2) for layer in self.layers(video))
 
     def load_published(self) -> None:

@@ -1,8 +1,8 @@
 """The probe: encoders, heads, and the probabilistic OR of what the heads find."""
 
 import math
-from collections.abc import Iterator
-from typing import cast
+from collections.abc import Callable, Iterator
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -29,6 +29,7 @@ from liptell.detectors.probe.heads import (
 )
 from liptell.family.contract import Network
 from liptell.family.evidence import Evidence, Modality, Trace, any_of, trace
+from liptell.nn.transformer import WORTH_COMPILING
 
 CHUNK_SECONDS = 4
 BLOCK_FRAMES = 500
@@ -85,6 +86,10 @@ class Model(Network):
         self.face.load_published()
         self.speech.load_published()
         return True
+
+    def heavy(self) -> dict[Callable[..., Any], int | None]:
+        large = self.config.backbone.face.width >= WORTH_COMPILING
+        return {self.face.mouths: 0, self.speech.layers: 1} if large else {}
 
     def encode(self, clip: Clip) -> dict[str, NDArray[np.float16]]:
         count = self._frames(clip)

@@ -105,13 +105,17 @@ class Aasist(nn.Module):
         self.dropout = nn.Dropout(0.5)
         self.classes = nn.Linear(5 * size.graph_width, 2)
 
-    def embed(self, audio: Tensor) -> Tensor:
-        """From (batch, samples) in -1..1, all of it sound and none padding, (batch, 5 x width)."""
+    def nodes(self, audio: Tensor) -> tuple[Tensor, Tensor]:
+        """(batch, bands, width) and (batch, moments, width)."""
         x = functional.conv1d(audio[:, None], self.filters).abs()[:, None]
         x = functional.selu(self.first_norm(functional.max_pool2d(x, 3)))
         x = self.encoder(x.to(memory_format=torch.channels_last)).abs()
-        bands = self.bands(x.amax(3).mT + self.band_positions)
-        moments = self.moments(x.amax(2).mT)
+        return x.amax(3).mT, x.amax(2).mT
+
+    def embed(self, audio: Tensor) -> Tensor:
+        """From (batch, samples) in -1..1, all of it sound and none padding, (batch, 5 x width)."""
+        bands, moments = self.nodes(audio)
+        bands, moments = self.bands(bands + self.band_positions), self.moments(moments)
         moments, bands, master = map(
             torch.maximum, *(branch(moments, bands) for branch in self.branches)
         )

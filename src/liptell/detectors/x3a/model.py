@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -65,6 +65,11 @@ class Model(Network):
         features = self.aasist.embed(audio * SPEECH_LEVEL / level(audio).clamp(min=1e-6))
         fake, genuine = self.aasist.classify(features).unbind(1)
         return fake - genuine, features
+
+    def heavy(self) -> dict[Callable[..., Any], int | None]:
+        sizes = self.config.backbone
+        parts = (self.x3d.frames, None, sizes.video), (self.aasist.nodes, 1, sizes.audio)
+        return {method: axis for method, axis, size in parts if size != "tiny"}
 
     def examine(self, clip: Clip) -> Evidence | None:
         """Each stream wherever it can be examined. Nothing is padded, so padding moves no score."""

@@ -105,11 +105,15 @@ class X3d(nn.Module):
 
     def forward(self, video: Tensor, per_frame: bool) -> Tensor:
         """From (batch, frames, size, size, 3) uint8 RGB, (batch, frames or 1, width)."""
-        x = ((video / 255 - 0.45) / 0.225).permute(0, 4, 1, 2, 3)  # channels stay last in memory
-        x = self.widen(self.stages(self.stem(x))).mean(
-            (3, 4) if per_frame else (2, 3, 4), keepdim=True
-        )
+        x = self.frames(video)
+        x = x if per_frame else x.mean(2, keepdim=True)
         return torch.relu(self.project(x)).flatten(2).mT
+
+    def frames(self, video: Tensor) -> Tensor:
+        """(batch, channels, frames, 1, 1)."""
+        x = ((video / 255 - 0.45) / 0.225).permute(0, 4, 1, 2, 3)  # channels stay last in memory
+        pooled: Tensor = self.widen(self.stages(self.stem(x))).mean((3, 4), keepdim=True)
+        return pooled
 
     def load_published(self, source: Weights) -> None:
         """From a pytorchvideo checkpoint."""

@@ -1,0 +1,86 @@
+"""Timing rivals in turn, and the limit that this hardware sets them."""
+
+import time
+from collections.abc import Callable
+from functools import cache, partial
+from typing import NamedTuple
+
+import torch
+from torch.utils.flop_counter import FlopCounterMode, sdpa_flop_count
+
+from liptell.bundle import Precision
+from liptell.core.schema import Record
+from liptell.nn.device import best_device
+
+Action = Callable[[], object]
+
+MAX_ROUNDS = 7
+ROUNDS_SECONDS = 10
+"""No further round begins after this long."""
+
+
+class Case(NamedTuple):
+    ours: Action
+    baseline: Action
+    limit_s: float
+    """What the work would take at the hardware's measured rate."""
+    autocast: Action | None = None
+
+
+class Result(Record):
+    name: str
+    ours_s: float
+    baseline_s: float
+    ratio: float
+    autocast_s: float | None
+    share_of_limit: float
+
+
+def race(name: str, case: Case) -> Result:
+    """The best time of each. They take turns, so that a busy machine slows them alike."""
+    case.ours()  # which compiles it
+    rivals = [case.ours, case.baseline, *filter(None, [case.autocast])]
+    rounds, start = list[list[float]](), time.perf_counter()
+    while len(rounds) < MAX_ROUNDS and time.perf_counter() - start < ROUNDS_SECONDS:
+        rounds.append([seconds(action) for action in rivals])
+    ours, baseline, *autocast = map(min, zip(*rounds, strict=True))
+    return Result(
+        name=name,
+        ours_s=ours,
+        baseline_s=baseline,
+        ratio=baseline / ours,
+        autocast_s=next(iter(autocast), None),
+        share_of_limit=case.limit_s / ours,
+    )
+
+
+def seconds(action: Action) -> float:
+    start = time.perf_counter()
+    action()
+    if best_device().type == "cuda":
+        torch.cuda.synchronize()
+    return time.perf_counter() - start
+
+
+def best_seconds(action: Action) -> float:
+    return min(seconds(action) for _ in range(3))
+
+
+def arithmetic_seconds(action: Action, precision: Precision) -> float:
+    """For the matrix products and convolutions in `action`. Running it also warms it."""
+    on_cpu = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu  # torch counts only a GPU's
+    formulas = {on_cpu: lambda q, k, v, *_, **__: sdpa_flop_count(q, k, v)}
+    with FlopCounterMode(display=False, custom_mapping=formulas) as counter:
+        action()
+    return counter.get_total_flops() / peak_rate(precision)
+
+
+@cache
+def peak_rate(precision: Precision) -> float:
+    """Operations a second, in one large matrix product."""
+    device = best_device()
+    side = 8192 if device.type == "cuda" else 2048
+    kind = {"fp32": torch.float32, "bf16": torch.bfloat16, "int8": torch.int8}[precision]
+    matrix = torch.randint(-9, 9, (side, side), device=device).to(kind)
+    product = torch._int_mm if precision == "int8" else torch.mm
+    return 2 * side**3 / best_seconds(partial(product, matrix, matrix))

@@ -1,0 +1,133 @@
+"""Running a network's heavy parts fast: compiled by OpenVINO on a CPU, in bf16 on a GPU."""
+
+import hashlib
+import inspect
+import os
+import pickle
+import shutil
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import torch
+from filelock import FileLock
+from torch import Tensor, nn
+from torch.utils._pytree import tree_map
+
+from liptell.bundle import Precision
+from liptell.core.errors import LiptellError
+from liptell.core.progress import console
+from liptell.family.contract import Network
+from liptell.media.pool import ReaderPool
+from liptell.nn.device import has_bf16
+
+UNUSED_DAYS = 30
+"""After which an exported graph is deleted from the cache."""
+
+
+def available(precision: Precision, device: torch.device) -> Precision:
+    """The nearest that this machine has. Without bf16 a processor's int8 may overflow, too."""
+    if not has_bf16(device):
+        return "fp32"
+    return "bf16" if precision == "int8" and device.type == "cuda" else precision
+
+
+def accelerate(network: Network, precision: Precision) -> None:
+    precision = available(precision, network.device)
+    for method, axis in network.heavy().items():
+        owner, name = method.__self__, method.__name__  # type: ignore[attr-defined]
+        if network.device.type == "cpu":
+            setattr(owner, name, _Compiled(owner, name, axis, precision))
+        elif precision == "bf16":
+            setattr(owner, name, partial(_autocast, method))
+
+
+def _autocast(method: Callable[..., Any], *inputs: Tensor) -> Any:
+    with torch.autocast(inputs[0].device.type, torch.bfloat16):
+        return tree_map(Tensor.float, method(*inputs))
+
+
+class _Compiled:
+    """Stands in for a method. It is exported when it is first called on a machine."""
+
+    def __init__(self, owner: nn.Module, name: str, axis: int | None, precision: Precision) -> None:
+        self._owner, self._name, self._axis, self._precision = owner, name, axis, precision
+        self._request: Any = None
+        self._lock = threading.Lock()
+
+    def __call__(self, *inputs: Tensor) -> Tensor | tuple[Tensor, ...]:
+        # A row at a time keeps a graph's shapes fixed, and its activations in the cache.
+        parts = [inputs] if self._axis == 0 else zip(*(x.split(1) for x in inputs), strict=True)
+        with self._lock:
+            self._request = self._request or self._compile([x[:1] for x in inputs])
+            results = [self._request.infer([x.numpy() for x in part]).to_tuple() for part in parts]
+        outputs = [torch.cat([*map(torch.from_numpy, each)]) for each in zip(*results, strict=True)]
+        return tuple(outputs) if len(outputs) > 1 else outputs[0]
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return object, ()  # the owner goes to the exporter without it
+
+    def _compile(self, rows: list[Tensor]) -> Any:
+        import openvino
+
+        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "liptell")
+        folder = cache / self._digest(rows)
+        if not folder.exists():
+            cache.mkdir(parents=True, exist_ok=True)
+            with FileLock(cache / "lock"):
+                if not folder.exists():  # or another process has made it meanwhile
+                    _prune(cache)
+                    self._export(rows, folder)
+        os.utime(folder)
+        settings = {
+            "INFERENCE_PRECISION_HINT": "f32" if self._precision == "fp32" else "bf16",
+            "INFERENCE_NUM_THREADS": torch.get_num_threads(),
+            "ENABLE_CPU_PINNING": False,  # the decoders share these cores
+            "ENABLE_HYPER_THREADING": True,
+            "CPU_RUNTIME_CACHE_CAPACITY": 200,  # kernels for each length of input add up
+        }
+        compiled = openvino.Core().compile_model(folder / "graph.xml", "CPU", settings)
+        return compiled.create_infer_request()
+
+    def _export(self, rows: list[Tensor], folder: Path) -> None:
+        console.print(f"Compiling {type(self._owner).__name__} for this processor, once.")
+        pickled, int8 = (
+            pickle.dumps((self._owner, [x.clone() for x in rows])),
+            self._precision == "int8",
+        )
+        with ReaderPool(1) as process:
+            error = process.run(partial(_export, pickled, self._name, self._axis, int8, folder))
+        if error:
+            raise LiptellError(f"The model could not be exported to OpenVINO: {error}")
+
+    def _digest(self, rows: list[Tensor]) -> str:
+        """Of all that the graph depends on: the code, the weights and the inputs' shapes."""
+        shapes = [[-1 if i == self._axis else n for i, n in enumerate(x.shape)] for x in rows]
+        settings = [
+            [value for value in vars(module).values() if isinstance(value, int | float | tuple)]
+            for module in self._owner.modules()
+        ]
+        facts = self._name, shapes, settings, self._precision == "int8", version("openvino")
+        total = hashlib.sha256(repr(facts).encode())
+        code = {Path(inspect.getfile(type(module))) for module in self._owner.modules()}
+        for file in sorted({*code, Path(__file__).with_name("export.py")}):
+            total.update(file.read_bytes())
+        for tensor in (*self._owner.parameters(), *self._owner.buffers()):
+            total.update(tensor.detach().contiguous().numpy().data)
+        return total.hexdigest()[:32]
+
+
+def _export(*arguments: Any) -> None:
+    from liptell.inference.export import export
+
+    export(*arguments)
+
+
+def _prune(cache: Path) -> None:
+    for folder in cache.glob("*/"):
+        if folder.stat().st_mtime < time.time() - UNUSED_DAYS * 24 * 3600:
+            shutil.rmtree(folder)
