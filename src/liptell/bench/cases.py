@@ -116,7 +116,8 @@ class Cases:
             k: v.to(self._device) for k, v in Batches(examples, ours.sampler, size, 0)[0].items()
         }
         precision = available("bf16", self._device)
-        forward = arithmetic_seconds(_inferring(ours.eval(), batch), precision)
+        frozen = copy.deepcopy(ours).requires_grad_(False)
+        forward = arithmetic_seconds(_inferring(frozen, batch), precision)
         return Case(
             partial(take_step, ours, ours.optimizer(), [batch], self._device),
             baselines.training_step(lambda: stock(batch)["loss"], stock.parameters()),
@@ -131,7 +132,7 @@ class Cases:
         torch.manual_seed(0)
         plain = family_class(family, "model")(self._configs[family]).to(self._device).eval()
         accelerate(fast := copy.deepcopy(plain), self._precision)
-        return plain, fast
+        return plain.requires_grad_(False), fast
 
     def _stock_x3d(self) -> baselines.StockX3d:
         shape = self._configs["x3a"].input
