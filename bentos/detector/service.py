@@ -6,14 +6,14 @@ from pathlib import Path
 import bentoml
 import click
 
-from liptell.core.cores import SHARED_CORES
 from liptell.core.errors import LiptellError
 from liptell.registry.load import follow, load
 from liptell.serving.access import check_start
 from liptell.serving.app import create_app
 from liptell.serving.settings import packed_settings, read_settings
 
-os.environ |= SHARED_CORES | os.environ  # before torch is imported
+# Before torch is imported. Its threads would spin while they wait, on cores that decoders need.
+os.environ.setdefault("GOMP_SPINCOUNT", "2000")
 settings = read_settings(**packed_settings(Path(__file__).parent))
 
 

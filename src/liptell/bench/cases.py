@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
@@ -79,7 +80,9 @@ class Cases:
 
         @torch.inference_mode()
         def baseline() -> float:
-            audio, video = map(self._tensor, baselines.read_video(path, shape.view))
+            audio, video = (
+                self._tensor(np.asarray(x)) for x in baselines.read_video(path, shape.view)
+            )
             windows = zip(
                 audio.unfold(0, samples, shape.samples(stride)),
                 video.unfold(0, shape.frames, stride).movedim(-1, 1),

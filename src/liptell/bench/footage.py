@@ -30,7 +30,9 @@ class Footage:
             raise LiptellError(f"{source} cannot be examined in full: {clip.findings.reason}.")
         with open_recording(source, 1) as recording:
             shown = islice(recording.pictures(), SECONDS * FPS)
-            self._frames = [picture.frame.to_ndarray(format="rgb24") for _, picture in shown]
+            self._frames = [
+                np.asarray(x.frame.to_ndarray(format="rgb24"), np.uint8) for _, x in shown
+            ]
         self._sound = clip.audio[: len(self._frames) * SAMPLE_RATE // FPS] / 2**15
 
     def video(self, width: int, height: int, seconds: int) -> Path:
@@ -47,7 +49,7 @@ def decode_only(path: Path) -> None:
             pass
 
 
-def _fit(frame: NDArray[np.generic], width: int, height: int) -> NDArray[np.uint8]:
+def _fit(frame: NDArray[np.uint8], width: int, height: int) -> NDArray[np.uint8]:
     """Scaled to the height, and cut or padded to the width."""
     scale = height / frame.shape[0]
     move = np.array([[scale, 0, (width - scale * frame.shape[1]) / 2], [0, scale, 0]])

@@ -72,7 +72,7 @@ def arithmetic_seconds(action: Action, precision: Precision) -> float:
     formulas = {on_cpu: lambda q, k, v, *_, **__: sdpa_flop_count(q, k, v)}
     with FlopCounterMode(display=False, custom_mapping=formulas) as counter:
         action()
-    return counter.get_total_flops() / peak_rate(precision)
+    return float(counter.get_total_flops()) / peak_rate(precision)
 
 
 @cache

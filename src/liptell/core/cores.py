@@ -1,4 +1,4 @@
-"""How many processor cores this process may use, and how it shares them."""
+"""How many processor cores this process may use."""
 
 import math
 import os
@@ -7,9 +7,6 @@ from contextlib import suppress
 from pathlib import Path
 
 QUOTA = Path("/sys/fs/cgroup/cpu.max")
-SHARED_CORES = {"GOMP_SPINCOUNT": "2000"}
-"""For processes that compute side by side. By default, torch's threads spin for so long while they
-wait that two such processes can take ten times as long as one."""
 
 
 def cores() -> int:

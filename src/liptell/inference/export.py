@@ -65,7 +65,7 @@ def _quantise(graph: ov.Model) -> None:
         steps = np.abs(weights).max(1, keepdims=True).clip(1e-12) / np.float32(127)
         whole = ops.convert(ops.constant(np.round(weights / steps).astype(np.int8)), "f32")
         peaks = ops.maximum(ops.reduce_max(ops.abs(tokens), np.array([-1]), True), np.float32(1e-6))
-        limits = np.float32([-128 / 127, 1])
+        limits = np.float32(-128 / 127), np.float32(1)
         rounded = ops.fake_quantize(ops.divide(tokens, peaks), *limits, *limits, 256)
         product = ops.matmul(rounded, ops.multiply(whole, steps), False, True)
         result = ops.multiply(product, peaks).output(0)

@@ -28,6 +28,7 @@ from liptell.media.interlace import progressive
 from liptell.media.picture import Orientation, Picture
 from liptell.media.soundtrack import Soundtrack
 
+MAX_THREADS = 16
 MAX_SHORTFALL_SECONDS = 0.5
 """How much earlier than its header says a file may end without counting as damaged."""
 CHECK_LENGTH_AT_SECONDS = 10
@@ -59,7 +60,9 @@ class Recording:
         if isinstance(self._video, av.VideoStream):
             check_pixels(self._video)
             self._video.thread_type = "AUTO"
-            self._video.thread_count = threads
+            # Each thread is a frame ahead, so more than there are cores keep decoding while a
+            # face is being looked for.
+            self._video.thread_count = min(4 * threads, MAX_THREADS) if threads > 1 else 1
         self._sound = Soundtrack()
         self._extent: dict[str, Span] = {}  # by kind of stream, on the file's own clock
         self._broken = False

@@ -41,7 +41,17 @@ def read_clip(path: Path, spec: ClipSpec, onlooker: Onlooker | None = None) -> C
 
     `onlooker` is shown each picture once, with the time for which it is on screen.
     """
-    device, threads = best_device(), torch.get_num_threads()
+    threads = torch.get_num_threads()
+    # Crops are too small to share out. Waiting for each other, torch's threads only slow FFmpeg's.
+    torch.set_num_threads(1)
+    try:
+        return _read(path, spec, onlooker, threads)
+    finally:
+        torch.set_num_threads(threads)
+
+
+def _read(path: Path, spec: ClipSpec, onlooker: Onlooker | None, threads: int) -> Clip:
+    device = best_device()
     tracker = Tracker(face_finder(device))
     with open_recording(path, threads) as recording:
         frames = cut_views(tracker.watch(_shown(recording, onlooker)), tracker.lead, spec, device)

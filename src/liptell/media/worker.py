@@ -16,7 +16,6 @@ from contextlib import suppress
 from functools import partial
 from typing import TypeVar, cast
 
-from liptell.core.cores import SHARED_CORES
 from liptell.core.errors import LiptellError, MediaError
 from liptell.core.work import Progress, Work, interrupted_by, report
 from liptell.media import watchdog
@@ -89,9 +88,7 @@ class Worker:
                         [sys.executable, "-P", "-m", __name__, *map(str, arguments)],
                         stdin=subprocess.DEVNULL,
                         pass_fds=[theirs.fileno()],
-                        env=SHARED_CORES
-                        | os.environ
-                        | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+                        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
                     )
                 self._running = process, ours
             return self._running

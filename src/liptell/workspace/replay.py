@@ -15,7 +15,8 @@ import httpx
 from liptell.core.errors import LiptellError, MediaError
 from liptell.core.progress import track
 from liptell.evaluation.shifts import SHIFTS, write_shifted
-from liptell.forge.demo.videos import METHODS, perform
+from liptell.forge.demo.performance import perform
+from liptell.forge.demo.videos import METHODS
 from liptell.media.encode import write_mp4
 from liptell.media.find import find_videos
 from liptell.monitoring.log import PredictionLog
