@@ -72,6 +72,20 @@ def test_new_weights_are_compiled_anew_and_a_plain_processor_is_exact(tmp_path, 
     assert distance(network, "int8") < 1e-3
 
 
+class TwoFaced(torch.nn.Module):
+    """It computes one thing while it is being exported and another afterwards."""
+
+    def forward(self, x):
+        return x + 1 if torch.compiler.is_exporting() else x + 2
+
+
+def test_a_graph_that_comes_out_wrong_is_not_used(cache):
+    assert runtime._Compiled(TwoFaced(), "forward", 0, "fp32")(torch.zeros(1, 3)).tolist() == [
+        [2] * 3
+    ]
+    assert not list(cache.glob("*/graph.xml"))
+
+
 def test_bench_gives_a_ratio():
     pytest.importorskip("decord")
     (result,) = json.loads(call("liptell", "bench", "preprocess_small", "--json").stdout)

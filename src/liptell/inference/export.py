@@ -13,10 +13,15 @@ import torch
 from openvino import opset13 as ops
 from openvino.passes import ConstantFolding, Manager
 from torch import Tensor, nn
+from torch.utils._pytree import tree_leaves
 
+from liptell.bundle import Precision
 from liptell.core.files import atomic
+from liptell.inference.graphs import GRAPH, compile_graph
 
 MIN_QUANTISED_WEIGHTS = 100_000
+MAX_ERROR = {"fp32": 1e-4, "bf16": 0.1, "int8": 0.15}
+"""Relative. It finds faults; whether rounding moves scores is for validation to say."""
 
 
 class _Method(nn.Module):
@@ -28,22 +33,35 @@ class _Method(nn.Module):
         return getattr(type(self.owner), self.name)(self.owner, *inputs)
 
 
-def export(pickled: bytes, name: str, axis: int | None, int8: bool, folder: Path) -> None:
-    """`pickled` is the module and one row of each input. Only their `axis` may vary afterwards."""
+def export(pickled: bytes, name: str, axis: int | None, precision: Precision, folder: Path) -> None:
+    """`pickled` is the module and one row of each input. Only their `axis` may vary afterwards.
+
+    OpenVINO has been seen to compile a sound graph into a wrong one. So the result is compared with
+    torch's, and if it is wrong the folder is left empty.
+    """
     owner, rows = pickle.loads(pickled)
+    method = _Method(owner, name).eval()
     # An axis of length 1 would be taken as fixed.
     inputs = tuple(torch.cat([x, x]) if axis == 0 else x for x in rows)
     varying = None if axis is None else (tuple({axis: torch.export.Dim.DYNAMIC} for _ in inputs),)
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):
-        program = torch.export.export(_Method(owner, name).eval(), inputs, dynamic_shapes=varying)
+        program = torch.export.export(method, inputs, dynamic_shapes=varying)
         unknown_to_openvino = {torch.ops.aten.mT.default: lambda x: x.transpose(-1, -2)}
         graph = ov.convert_model(program.run_decompositions(unknown_to_openvino))
+        expected = tree_leaves(method(*inputs))
     shapes = ([-1 if i == axis else size for i, size in enumerate(x.shape)] for x in inputs)
     graph.reshape(dict(enumerate(shapes)))
-    if int8:
+    if precision == "int8":
         _quantise(graph)
+    found = compile_graph(graph, precision).infer([x.numpy() for x in inputs]).to_tuple()
+    sound = all(
+        (torch.from_numpy(ours) - exact).norm() <= MAX_ERROR[precision] * exact.norm()
+        for ours, exact in zip(found, expected, strict=True)
+    )
     with atomic(folder) as draft:
-        ov.save_model(graph, draft / "graph.xml", compress_to_fp16=False)
+        draft.mkdir()
+        if sound:
+            ov.save_model(graph, draft / GRAPH, compress_to_fp16=False)
 
 
 def _quantise(graph: ov.Model) -> None:

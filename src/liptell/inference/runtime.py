@@ -22,6 +22,7 @@ from liptell.bundle import Precision
 from liptell.core.errors import LiptellError
 from liptell.core.progress import console
 from liptell.family.contract import Network
+from liptell.inference.graphs import GRAPH, compile_graph
 from liptell.media.pool import ReaderPool
 from liptell.nn.device import has_bf16
 
@@ -56,53 +57,39 @@ class _Compiled:
 
     def __init__(self, owner: nn.Module, name: str, axis: int | None, precision: Precision) -> None:
         self._owner, self._name, self._axis, self._precision = owner, name, axis, precision
-        self._request: Any = None
+        self._run: Callable[..., Any] | None = None
         self._lock = threading.Lock()
 
-    def __call__(self, *inputs: Tensor) -> Tensor | tuple[Tensor, ...]:
-        # A row at a time keeps a graph's shapes fixed, and its activations in the cache.
-        parts = [inputs] if self._axis == 0 else zip(*(x.split(1) for x in inputs), strict=True)
+    def __call__(self, *inputs: Tensor) -> Any:
         with self._lock:
-            self._request = self._request or self._compile([x[:1] for x in inputs])
-            results = [self._request.infer([x.numpy() for x in part]).to_tuple() for part in parts]
-        outputs = [torch.cat([*map(torch.from_numpy, each)]) for each in zip(*results, strict=True)]
-        return tuple(outputs) if len(outputs) > 1 else outputs[0]
+            self._run = self._run or self._prepare([x[:1] for x in inputs])
+            return self._run(*inputs)
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return object, ()  # the owner goes to the exporter without it
 
-    def _compile(self, rows: list[Tensor]) -> Any:
-        import openvino
-
+    def _prepare(self, rows: list[Tensor]) -> Callable[..., Any]:
         cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "liptell")
-        folder = cache / self._digest(rows)
+        folder, part = cache / self._digest(rows), type(self._owner).__name__
         if not folder.exists():
             cache.mkdir(parents=True, exist_ok=True)
             with FileLock(cache / "lock"):
                 if not folder.exists():  # or another process has made it meanwhile
+                    console.print(f"Compiling {part} for this processor, once.")
                     _prune(cache)
                     self._export(rows, folder)
         os.utime(folder)
-        settings = {
-            "INFERENCE_PRECISION_HINT": "f32" if self._precision == "fp32" else "bf16",
-            "INFERENCE_NUM_THREADS": torch.get_num_threads(),
-            "ENABLE_CPU_PINNING": False,  # the decoders share these cores
-            "ENABLE_HYPER_THREADING": True,
-            "CPU_RUNTIME_CACHE_CAPACITY": 200,  # kernels for each length of input add up
-        }
-        compiled = openvino.Core().compile_model(folder / "graph.xml", "CPU", settings)
-        return compiled.create_infer_request()
+        if (folder / GRAPH).exists():
+            return partial(_infer, compile_graph(folder / GRAPH, self._precision), self._axis)
+        console.print(f"OpenVINO gets {part} wrong, so torch runs it, more slowly.")
+        return partial(getattr(type(self._owner), self._name), self._owner)
 
     def _export(self, rows: list[Tensor], folder: Path) -> None:
-        console.print(f"Compiling {type(self._owner).__name__} for this processor, once.")
-        pickled, int8 = (
-            pickle.dumps((self._owner, [x.clone() for x in rows])),
-            self._precision == "int8",
-        )
+        pickled = pickle.dumps((self._owner, [x.clone() for x in rows]))
+        job = partial(_export, pickled, self._name, self._axis, self._precision, folder)
         with ReaderPool(1) as process:
-            error = process.run(partial(_export, pickled, self._name, self._axis, int8, folder))
-        if error:
-            raise LiptellError(f"The model could not be exported to OpenVINO: {error}")
+            if error := process.run(job):
+                raise LiptellError(f"The model could not be exported to OpenVINO: {error}")
 
     def _digest(self, rows: list[Tensor]) -> str:
         """Of all that the graph depends on: the code, the weights and the inputs' shapes."""
@@ -111,7 +98,7 @@ class _Compiled:
             [value for value in vars(module).values() if isinstance(value, int | float | tuple)]
             for module in self._owner.modules()
         ]
-        facts = self._name, shapes, settings, self._precision == "int8", version("openvino")
+        facts = self._name, shapes, settings, self._precision, version("openvino")
         total = hashlib.sha256(repr(facts).encode())
         code = {Path(inspect.getfile(type(module))) for module in self._owner.modules()}
         for file in sorted({*code, Path(__file__).with_name("export.py")}):
@@ -119,6 +106,14 @@ class _Compiled:
         for tensor in (*self._owner.parameters(), *self._owner.buffers()):
             total.update(tensor.detach().contiguous().numpy().data)
         return total.hexdigest()[:32]
+
+
+def _infer(request: Any, axis: int | None, *inputs: Tensor) -> Tensor | tuple[Tensor, ...]:
+    # A row at a time keeps a graph's shapes fixed, and its activations in the cache.
+    parts = [inputs] if axis == 0 else zip(*(x.split(1) for x in inputs), strict=True)
+    results = [request.infer([x.numpy() for x in part]).to_tuple() for part in parts]
+    outputs = [torch.cat([*map(torch.from_numpy, each)]) for each in zip(*results, strict=True)]
+    return tuple(outputs) if len(outputs) > 1 else outputs[0]
 
 
 def _export(*arguments: Any) -> None:

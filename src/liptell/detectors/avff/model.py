@@ -74,8 +74,13 @@ class Model(Network):
     def heavy(self) -> dict[Callable[..., Any], int | None]:
         if self.config.backbone.width < WORTH_COMPILING:
             return {}
-        parts = self.backbone.audio_encoder, self.backbone.video_encoder
-        return {part.forward: None for part in (*parts, self.backbone.a2v, self.backbone.v2a)}
+        parts = self.backbone
+        return {
+            parts.audio_encoder.forward: None,
+            parts.video_encoder.forward: None,
+            parts.a2v.block.forward: 0,
+            parts.v2a.block.forward: 0,
+        }
 
     def examine(self, clip: Clip) -> Evidence | None:
         """From windows that are one slice apart."""
