@@ -30,13 +30,15 @@ def predict(
     from liptell.cli.display import show_answer
     from liptell.core.progress import track
     from liptell.media.find import find_videos
+    from liptell.media.pool import ReaderPool
     from liptell.serving.review import write_review
 
     if html and html.suffix.lower() not in (".html", ".htm"):  # as in `--html *.mp4`
         raise LiptellError(f"--html needs the name of a page to write, and {html} is not one.")
     files = find_videos(paths)
+    (pool := ReaderPool(len(files))).start()
     failed, reviewed = False, []
-    for each in track(liptell.load(model).assess_all(files), "Scoring", len(files)):
+    for each in track(liptell.load(model).assess_all(files, pool), "Scoring", len(files)):
         failed |= isinstance(each.answer, liptell.Failure)
         if as_json:
             print(each.answer.model_dump_json(), flush=True)

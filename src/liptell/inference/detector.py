@@ -69,8 +69,11 @@ class Detector:
         """Judge many files, in order, on all cores or a cluster. A bad file stops no other."""
         return (assessment.answer for assessment in self.assess_all(paths))
 
-    def assess_all(self, paths: Sequence[AnyPath]) -> Iterator[Assessment]:
-        with ReaderPool(len(paths)) as pool:
+    def assess_all(
+        self, paths: Sequence[AnyPath], pool: ReaderPool | None = None
+    ) -> Iterator[Assessment]:
+        """It closes the `pool`, if it is given one."""
+        with pool or ReaderPool(len(paths)) as pool:
             jobs = (reading(Path(path), self.card.clip_spec) for path in paths)
             outcomes: Iterator[Assessment | Clip | MediaError] = (
                 on_cluster(jobs, partial(self.assess, name=""), pool)

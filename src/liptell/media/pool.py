@@ -64,6 +64,11 @@ class ReaderPool:
                 with self._lock:
                     self._idle.append(worker)
 
+    def start(self) -> None:
+        """Start the workers now, so that they import torch while the caller is busy."""
+        for worker in self._idle:
+            worker.start()
+
     def replace_dead(self) -> None:
         """Start their processes now, so that no job has to wait for that."""
         with self._lock:

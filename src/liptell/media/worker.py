@@ -36,7 +36,7 @@ class Worker:
 
     def run(self, job: Callable[[], T], threads: int) -> T:
         """What `job` returns or raises. It must be importable, so not defined in a script."""
-        process, channel = self._start()
+        process, channel = self.start()
         try:
             with interrupted_by(process.kill), channel.makefile("rb") as messages:
                 _send(channel, (job, threads))
@@ -66,14 +66,14 @@ class Worker:
     def replace_if_dead(self) -> None:
         if self._running and not self._closed:
             with suppress(OSError):  # short of memory, say; the next job tries again
-                self._start()
+                self.start()
 
     def close(self) -> None:
         with self._lock:
             self._closed = True
             self._stop()
 
-    def _start(self) -> tuple[subprocess.Popen[bytes], socket.socket]:
+    def start(self) -> tuple[subprocess.Popen[bytes], socket.socket]:
         with self._lock:
             if self._closed:
                 raise ValueError("the pool is closed")
