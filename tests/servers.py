@@ -1,13 +1,18 @@
 """Real servers on the loopback address."""
 
+import ctypes
+import fcntl
 import json
 import os
 import select
 import shutil
 import socket
+import struct
 import subprocess
+import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from socketserver import BaseRequestHandler, ThreadingTCPServer
@@ -15,6 +20,8 @@ from urllib.parse import urlsplit
 
 import pytest
 from s3fs import S3FileSystem
+
+CLONE_NEWNET, SIOCSIFFLAGS, IFF_UP = 0x40000000, 0x8914, 1
 
 
 def free_ports(count):
@@ -131,3 +138,17 @@ def dask_cluster():
         Client(cluster, set_as_default=False) as client,
     ):
         yield client
+
+
+def in_own_network(function, *arguments):
+    """For what listens on every interface. Here there is none but a loopback of its own."""
+
+    def run():
+        if sys.platform != "linux" or ctypes.CDLL(None).unshare(CLONE_NEWNET):  # for this thread
+            pytest.skip("no network namespace can be made here")
+        with socket.socket() as control:
+            fcntl.ioctl(control, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
+        return function(*arguments)
+
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(run).result()

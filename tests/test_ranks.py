@@ -11,7 +11,7 @@ import pytest
 import torch
 from commands import assert_they_end
 from samples import noise_clip, preset, probe_config, tiny_config
-from servers import free_ports
+from servers import free_ports, in_own_network
 from test_training import EXAMPLES, Line
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
@@ -151,7 +151,7 @@ def test_two_nodes_stop_early_together_and_log_each_row_once(tmp_path, monkeypat
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     nodes = Torchrun(other_nodes=["sh -c"], address=f"127.0.0.1:{free_ports(1)[0]}")
     job, rows = Job(partial(Line, patience=2), EXAMPLES, ever_worse, 0), []
-    phase, progress = job.run(nodes, tmp_path, rows.append)
+    phase, progress = in_own_network(job.run, nodes, tmp_path, rows.append)
     assert [row["step"] for row in rows] == [1, 2, 3]
     assert rows == progress.history
     assert phase.level.item() == rows[0]["val_objective"]
@@ -182,7 +182,7 @@ def test_one_ranks_error_ends_the_run_and_is_all_that_is_said(tmp_path, capfd):
 def test_a_node_that_cannot_be_reached_is_named(tmp_path):
     nodes = Torchrun(other_nodes=["false"], address=f"127.0.0.1:{free_ports(1)[0]}")
     with pytest.raises(LiptellError, match=r"node 1 \(`false`\) ended with status 1"):
-        on_every_rank(print, nodes, tmp_path, print)
+        in_own_network(on_every_rank, print, nodes, tmp_path, print)
 
 
 def test_a_batch_that_cannot_be_shared_is_refused_before_any_work():

@@ -26,8 +26,10 @@ from liptell.registry import tracking
 from liptell.registry.versions import Registry
 from liptell.stages import finetune, preprocess, pretrain
 from liptell.stages.checkpoints import remove_recorded
+from liptell.workspace.create import create_workspace
 from liptell.workspace.data import add_dataset
 from liptell.workspace.leftovers import clear_stale_lock
+from liptell.workspace.pipeline import reproduce
 from liptell.workspace.sources import open_source
 
 pytestmark = pytest.mark.pipeline
@@ -203,3 +205,15 @@ def test_a_full_disk_adds_no_data_and_the_next_try_adds_it_all(trained, copy):
     for file in videos.rglob("*.mp4"):
         assert (copy / "data/more" / file.relative_to(videos)).read_bytes() == file.read_bytes()
     assert not leftovers(copy)
+
+
+def test_a_disk_that_fills_while_dvc_writes_its_lock_file_leaves_that_whole(tmp_path):
+    create_workspace(root := tmp_path / "w", "demo")
+    stages = "stages: {big: {cmd: echo, params: [text]}, more: {cmd: echo, params: [text]}}"
+    (root / "dvc.yaml").write_text(stages)
+    (root / "params.yaml").write_text(f"text: {'x' * 200_000}")
+    reproduce(root, "big")
+    before = (root / "dvc.lock").read_bytes()
+    with no_room_past(300_000):
+        reproduce(root, "more", log=lambda _: None)
+    assert (root / "dvc.lock").read_bytes() == before

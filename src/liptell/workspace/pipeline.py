@@ -13,7 +13,8 @@ from dvc.exceptions import DvcException
 from dvc.repo import Repo, lock_repo
 
 from liptell.core.errors import LiptellError, TransientError
-from liptell.core.layout import REFUSAL
+from liptell.core.files import write_bytes
+from liptell.core.layout import REFUSAL, STATE
 from liptell.workspace.tether import tethered
 
 PLAN = "plan"
@@ -58,13 +59,28 @@ def reproduce(root: Path, stage: str, log: Log = None) -> None:
     refusal, failure = root / REFUSAL, f"The stage {stage} failed, so nothing was registered."
     refusal.unlink(missing_ok=True)
     try:
-        dvc(root, "repro", "--single-item", stage, failure=failure, log=log)
+        with _lock_file_kept(root):
+            dvc(root, "repro", "--single-item", stage, failure=failure, log=log)
     except TransientError:
         if not refusal.exists():
             raise
         error = LiptellError(failure)
         error.add_note(refusal.read_text("utf-8"))
         raise error from None
+
+
+@contextmanager
+def _lock_file_kept(root: Path) -> Iterator[None]:
+    """DVC rewrites dvc.lock in place, so a full disk would leave half of it."""
+    lock, copy = root / "dvc.lock", root / STATE / "dvc.lock"
+    if existed := lock.exists():
+        write_bytes(copy, lock.read_bytes())
+    try:
+        yield
+    except BaseException:
+        if existed:
+            copy.replace(lock)  # which needs no room
+        raise
 
 
 def dvc(root: Path, *arguments: str, failure: str, log: Log = None) -> None:
