@@ -106,11 +106,19 @@ def test_feedback_is_judged_when_it_arrives_and_only_once(monitored):
     assert [tags[0] for tags in monitored.snapshots()] == ["traffic", "feedback", "feedback"]
 
 
-def test_traffic_can_be_expected_to_hold_fewer_fakes_than_the_data(monitored):
-    monitored.add(predictions(100, fake_share=0.02))
+def test_few_fakes_are_no_drift_but_a_rise_from_there_is(monitored):
+    for seed in range(2):
+        monitored.add(predictions(100, seed, fake_share=0.02))
+        assert monitored.check().outcome == "no_drift"
+    monitored.add(predictions(100, 2, fake_share=0.5))
     assert "verdict" in [each.signal for each in monitored.check().moved]
-    monitored.add(predictions(100, 1, fake_share=0.02))
-    assert monitored.check(fake_share=0.02).outcome == "no_drift"
+    monitored.add(predictions(100, 3, fake_share=0.5))
+    assert monitored.check(fake_share=0.5).outcome == "no_drift"
+
+
+def test_a_flood_of_fakes_is_drift_from_the_first_window_on(monitored):
+    monitored.add(predictions(100, fake_share=0.98))
+    assert "verdict" in [each.signal for each in monitored.check().moved]
 
 
 def test_a_window_in_which_nothing_could_be_examined_is_drift(monitored):

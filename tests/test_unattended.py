@@ -19,7 +19,7 @@ from servers import failing_link, free_ports, webhook
 from workspaces import commit, edit, tiny_workspace
 
 import liptell
-from liptell.forge.demo.videos import perform
+from liptell.forge.demo.performance import perform
 from liptell.media.encode import write_mp4
 from liptell.registry.versions import Registry
 from liptell.workspace.remote import recipes

@@ -14,13 +14,13 @@ from liptell.monitoring.drift import Finding, compare
 from liptell.monitoring.embeddings import with_embedding_signals
 from liptell.monitoring.labelling import Suggestion, worth_labelling
 from liptell.monitoring.log import CHECKS, PredictionLog
+from liptell.monitoring.mix import mixed, usual_share
 from liptell.monitoring.records import Entry, Feedback, Id, Prediction, new_id, time_of
 from liptell.monitoring.report import Subject, snapshot
 from liptell.monitoring.signals import errors, observations
 
 MAX_WINDOW = 2000
 """The latest so many. More would find nothing that reaches the least effect worth an alarm."""
-MIN_REFERENCE = 20
 CHECKS_RECALLED = 100
 
 
@@ -37,6 +37,8 @@ class Check(Entry):
     """The version's, since the last window."""
     through: Id | None = None
     """The last prediction of this window, or else of the one before."""
+    fake_share: float | None = None
+    """What the version's traffic is expected to hold."""
     findings: list[Finding] = []  # noqa: RUF012
     performance: Figures | None = None
     """On the version's predictions that have feedback, whichever window they were in."""
@@ -83,8 +85,13 @@ def check(
         return found
 
     findings, reference, truths = [], reference_of(version), _truths(known, feedback)
+    share = settings.fake_share
+    if share is None and history and history[-1].version == version:
+        share = history[-1].fake_share
     if enough:
-        tables = with_embedding_signals(_mixed(reference, settings), observations(window))
+        seen = observations(window)
+        share = usual_share(reference, seen) if share is None else share
+        tables = with_embedding_signals(mixed(reference, share), seen)
         findings += examine("traffic", *tables)
     if news and known:
         findings += examine("feedback", errors(reference), errors(truths))
@@ -98,6 +105,7 @@ def check(
         version=version,
         predictions=len(window),
         through=window[-1].id if enough else through,
+        fake_share=share,
         findings=findings,
         performance=figures(truths, params.calibration) if known else None,
         to_label=worth_labelling(window, reference, in_window, feedback) if moved else [],
@@ -117,23 +125,6 @@ def _truths(known: list[Prediction], feedback: dict[str, Feedback]) -> pd.DataFr
         reason=[each.reason for each in known],
         speaker=range(len(known)),
     )
-
-
-def _mixed(reference: pd.DataFrame, settings: MonitorSettings) -> pd.DataFrame:
-    """As many of its videos as can have the share of fakes that traffic is expected to have."""
-    note = ""
-    if (share := settings.fake_share) is not None:
-        wanted = {"fake": share, "real": 1 - share}
-        classes = {label: reference[reference["label"] == label] for label in wanted}
-        size = min(len(classes[label]) / part for label, part in wanted.items() if part)
-        reference = pd.concat(classes[k].head(round(size * part)) for k, part in wanted.items())
-        note = f" at a monitor.fake_share of {share:g}"
-    if len(reference) < MIN_REFERENCE:
-        raise LiptellError(
-            f"The version's reference has {len(reference)} videos{note}, and a check needs "
-            f"{MIN_REFERENCE}. Train on more data, or hold more of it out."
-        )
-    return reference
 
 
 def _summary(

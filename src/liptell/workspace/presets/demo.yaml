@@ -95,5 +95,5 @@ rollout: # of a new champion
 monitor: # drift checks
   min_window: 40 # new predictions; with fewer, a check waits
   min_effect: 0.5 # the least move worth an alarm, as Cohen's h: from 0 to 6%, or from 20% to 43%
-  fake_share: null # expected in traffic; null expects that of the held-out videos
+  fake_share: null # expected in traffic; null learns it from a version's first window
   keep_days: 30 # of the dashboard's snapshots
