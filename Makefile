@@ -6,7 +6,7 @@ BIN := .venv/bin
 PINS := src/liptell/serving/requirements.txt
 EXPORT := $(UV) export --locked --extra serve --no-dev --no-emit-project --no-hashes --no-header --no-annotate
 
-.PHONY: setup demo test test-slow lint requirements
+.PHONY: setup demo test lint requirements
 
 setup: $(UV)
 	$(UV) sync --locked --all-extras
@@ -15,11 +15,9 @@ demo: setup
 	$(BIN)/liptell run
 	$(BIN)/liptell predict data/demo/speaker00
 
+# With SLOW=1, also the tests that take minutes.
 test: setup
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder -m "not slow"
-
-test-slow: setup
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder -m slow
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(if $(SLOW),,-m "not slow")
 
 lint: setup
 	$(BIN)/ruff check

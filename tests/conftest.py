@@ -21,9 +21,11 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["OMP_NUM_THREADS"] = "1"
 torch.set_num_threads(1)
 
+LONGEST = ("test_pipeline.py", "test_unattended.py")
+
 
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: item.path.name != "test_pipeline.py")  # the longest starts first
+    items.sort(key=lambda item: item.path.name not in LONGEST)  # they start first
 
 
 @pytest.fixture(scope="session")
