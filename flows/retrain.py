@@ -70,7 +70,7 @@ def deploy(root: Path, version: int) -> None:
 
 
 @step
-def push(root: Path) -> list[int]:
+def push(root: Path) -> list[str]:
     return remote.push(root, log())
 
 
@@ -101,6 +101,8 @@ def retrain(unattended: bool = True, cooldown_hours: float = 0) -> State[Any]:
             return summary.end("CoolingDown", f"Training waits until {until:%F %H:%M} UTC.")
         for stage, needs in stale.items():
             run(stage, needs)
+        if stale:
+            pipeline.require_up_to_date(root, log())
         if unattended:
             changes.require_finished(changes.unfinished(root))
 
@@ -115,5 +117,5 @@ def retrain(unattended: bool = True, cooldown_hours: float = 0) -> State[Any]:
                 deploy(root, champion)
             state = summary.conclude(not known, promoting, held_back)
         finally:  # a version is worth keeping even if it could not be put in service
-            summary.notes += [f"Pushed version {number}." for number in push(root)]
+            summary.notes += push(root)
         return state

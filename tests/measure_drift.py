@@ -25,6 +25,7 @@ from liptell.evaluation.shifts import write_shifted
 from liptell.inference.detector import Detector
 from liptell.monitoring.drift import compare
 from liptell.monitoring.embeddings import with_embedding_signals
+from liptell.monitoring.mix import mixed, usual_share
 from liptell.monitoring.records import Prediction, new_id
 from liptell.monitoring.signals import observations
 
@@ -55,7 +56,7 @@ def score(model, clips, cache):
             file.write(json.dumps([*key, entry]) + "\n")
     return {
         condition: observations(Prediction(**done[condition, path]) for path in paths).join(
-            clips[["speaker", "source"]]
+            clips[["label", "speaker", "source"]]
         )
         for condition, paths in wanted.items()
     }
@@ -111,7 +112,8 @@ def trials(tables, seed, windows, size):
 def measure_cut(tables, windows, size, seed):
     min_effect, results = read_params(PRESET).monitor.min_effect, []
     for condition, reference, window in trials(tables, seed, windows, size):
-        both = with_embedding_signals(reference, window.reset_index(drop=True))
+        thinned = mixed(reference, usual_share(reference, window))  # as a version's first window
+        both = with_embedding_signals(thinned, window.reset_index(drop=True))
         moved = [each.signal for each in compare(*both, min_effect) if each.moved]
         results.append((condition, seed, bool(moved), moved))
     return results

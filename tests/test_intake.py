@@ -204,3 +204,17 @@ def test_an_inbox_in_s3_with_more_than_a_page_of_objects(root, s3, monkeypatch):
     with pytest.raises(TransientError, match="s3://videos/inbox") as caught:
         take_in(root)
     assert "not-the-secret" not in str(caught.value)
+
+
+def test_an_intake_that_failed_while_fetching_excuses_no_later_edit(root, monkeypatch):
+    batch("monday", ["a.mp4,real,ann"])
+    take_in(root)
+    pull(root, unattended=True)
+    batch("tuesday", ["b.mp4,fake,bob"])
+    with monkeypatch.context() as patch:
+        patch.setattr(intake, "_validate", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            take_in(root)
+    edit(layout.INTAKE_MANIFEST, {"ann": "anne"})
+    with pytest.raises(LiptellError, match=r"changed data/intake\.csv"):
+        pull(root, unattended=True)

@@ -29,7 +29,7 @@ from liptell.stages.checkpoints import remove_recorded
 from liptell.workspace.create import create_workspace
 from liptell.workspace.data import add_dataset
 from liptell.workspace.leftovers import clear_stale_lock
-from liptell.workspace.pipeline import reproduce
+from liptell.workspace.pipeline import reproduce, require_up_to_date
 from liptell.workspace.sources import open_source
 
 pytestmark = pytest.mark.pipeline
@@ -217,3 +217,10 @@ def test_a_disk_that_fills_while_dvc_writes_its_lock_file_leaves_that_whole(tmp_
     with no_room_past(300_000):
         reproduce(root, "more", log=lambda _: None)
     assert (root / "dvc.lock").read_bytes() == before
+
+
+def test_a_change_during_the_run_keeps_its_result_from_being_registered(copy):
+    require_up_to_date(copy)
+    edit(copy / "params.yaml", {"false_alarm_rate: 0.04": "false_alarm_rate: 0.05"})
+    with pytest.raises(LiptellError, match="calibrate depends on changed during the run"):
+        require_up_to_date(copy)

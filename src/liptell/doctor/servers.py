@@ -1,6 +1,5 @@
 """Checks of the servers that the user has named or started. Each imports what it needs."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -53,15 +52,14 @@ def evidently(root: Path) -> Finding:
 
 def service(root: Path) -> Finding:
     from liptell.registry.versions import Registry
-    from liptell.serving.access import TOKEN
+    from liptell.serving.access import credentials
 
     deployed = read_params(root / PARAMS).rollout.url
     if not (address := str(deployed or addresses(root).get(SERVICE, ""))):
         return Finding("off", "None is named or up.", START)
     if not (champion := Registry().champion()):
         return Finding("off", "There is no champion to serve.")
-    token = os.environ.get(TOKEN, "").strip()
-    served = _get(address, "/model", token)["model"]["version"]
+    served = _get(address, "/model", credentials())["model"]["version"]
     if served != champion.version:
         said = f"{address} serves version {served}, and the champion is {champion.version}."
         return Finding("warning", said, "Run `liptell deploy`." if deployed else "Read its log.")
@@ -91,10 +89,9 @@ def webhook(_: Path) -> Finding:
     return Finding("ok", "It is set. It was not called, since that would send a message.")
 
 
-def _get(address: str, path: str, token: str = "") -> Any:
+def _get(address: str, path: str, headers: dict[str, str] | None = None) -> Any:
     import httpx
 
-    headers = {"Authorization": f"Bearer {token}"} if token else {}
     try:
         answer = httpx.get(address.rstrip("/") + path, headers=headers, timeout=SECONDS)
     except httpx.TransportError as error:

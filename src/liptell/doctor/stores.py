@@ -24,7 +24,7 @@ def remote(root: Path) -> Finding:
         raise LiptellError(f"There is no bucket '{bucket}' that these credentials can see.")
     if waiting := [str(version.version) for version in unpushed(root)]:
         said = f"{url} lacks version {', '.join(waiting)}."
-        return Finding("warning", said, "`liptell run` pushes what it lacks.")
+        return Finding("warning", said, "`liptell run` pushes it, in the workspace that made it.")
     return Finding("ok", url)
 
 

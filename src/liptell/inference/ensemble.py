@@ -18,7 +18,7 @@ from liptell.family.config import FamilyConfig
 from liptell.family.contract import Network
 from liptell.family.evidence import Evidence, Modality, Trace
 from liptell.family.lookup import family_class, family_config
-from liptell.inference.runtime import accelerate, available
+from liptell.inference.runtime import accelerate, available, is_accelerated
 from liptell.nn.device import best_device
 
 EMBEDDING_WIDTH = 32
@@ -56,7 +56,6 @@ class Ensemble:
             }
             config = family_config(member.family, member.config, "the model's configuration")
             self._networks.append(build_network(member.family, config, own))
-        self.compiled = any(network.heavy() for network in self._networks)
         self._exact = available(precision, best_device()) == "fp32"
         for network in self._networks:
             accelerate(network, precision)
@@ -67,6 +66,13 @@ class Ensemble:
             for member, network in zip(self._members, self._networks, strict=True)
             for name, tensor in network.state_dict().items()
         }
+
+    @property
+    def accelerated(self) -> bool:
+        """Whether there are heavy parts, and none that has been used fell back to torch."""
+        return any(each.heavy() for each in self._networks) and all(
+            map(is_accelerated, self._networks)
+        )
 
     def examine(self, clip: Clip) -> Evidence | None:
         if not self._exact:  # stored features are exact, and not what would be served

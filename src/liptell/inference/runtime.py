@@ -47,6 +47,11 @@ def accelerate(network: Network, precision: Precision) -> None:
             setattr(owner, name, partial(_autocast, method))
 
 
+def is_accelerated(network: Network) -> bool:
+    """After it has been used: whether all of its heavy parts ran at the precision asked for."""
+    return not any(isinstance(part, _Compiled) and part.fell_back for part in network.heavy())
+
+
 def _autocast(method: Callable[..., Any], *inputs: Tensor) -> Any:
     with torch.autocast(inputs[0].device.type, torch.bfloat16):
         return tree_map(Tensor.float, method(*inputs))
@@ -59,6 +64,7 @@ class _Compiled:
         self._owner, self._name, self._axis, self._precision = owner, name, axis, precision
         self._run: Callable[..., Any] | None = None
         self._lock = threading.Lock()
+        self.fell_back = False
 
     def __call__(self, *inputs: Tensor) -> Any:
         with self._lock:
@@ -81,6 +87,7 @@ class _Compiled:
         os.utime(folder)
         if (folder / GRAPH).exists():
             return partial(_infer, compile_graph(folder / GRAPH, self._precision), self._axis)
+        self.fell_back = True
         console.print(f"OpenVINO gets {part} wrong, so torch runs it, more slowly.")
         return partial(getattr(type(self._owner), self._name), self._owner)
 

@@ -38,7 +38,7 @@ class Check(Entry):
     through: Id | None = None
     """The last prediction of this window, or else of the one before."""
     fake_share: float | None = None
-    """What the version's traffic is expected to hold."""
+    """What the version's traffic was found to hold, unless that is set."""
     findings: list[Finding] = []  # noqa: RUF012
     performance: Figures | None = None
     """On the version's predictions that have feedback, whichever window they were in."""
@@ -105,7 +105,7 @@ def check(
         version=version,
         predictions=len(window),
         through=window[-1].id if enough else through,
-        fake_share=share,
+        fake_share=share if settings.fake_share is None else None,
         findings=findings,
         performance=figures(truths, params.calibration) if known else None,
         to_label=worth_labelling(window, reference, in_window, feedback) if moved else [],

@@ -18,7 +18,8 @@ LIBRARIES = STATE / "requirements.txt"
 FILES = ("dvc.yaml", "dvc.lock", str(PARAMS), f"{DATA}/*.dvc", f"{DATA}/.gitignore")
 """Those that count even if git does not track them. Any other such file may hold a secret."""
 SETTINGS = ".dvc/config"
-"""Left out, since people put keys in it."""
+PRIVATE = {SETTINGS, f"{SETTINGS}.local", ".env"}
+"""Left out even if git tracks them, since people put keys in them."""
 
 
 def git_paths(root: Path, command: str, *arguments: str) -> list[str]:
@@ -47,7 +48,7 @@ def libraries() -> set[str]:
 def write_recipe(root: Path, file: Path) -> None:
     package = Path(liptell.__file__).parent
     with ZipFile(file, "w", ZIP_DEFLATED, strict_timestamps=False) as recipe:
-        for name in sorted({*git_paths(root, "ls-files"), *untracked(root)} - {SETTINGS}):
+        for name in sorted({*git_paths(root, "ls-files"), *untracked(root)} - PRIVATE):
             if (root / name).is_file():
                 recipe.write(root / name, name)
         for path in sorted(package.rglob("*")):

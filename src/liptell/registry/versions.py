@@ -220,11 +220,11 @@ class Registry:
         waiting = champion and champion.promotion and not champion.promotion.deployed
         return champion.version if champion and waiting else None
 
-    def note_deployed(self, number: int) -> None:
+    def note_deployed(self, number: int, deployed: bool = True) -> None:
         with self._turn:
             self._settle()
             if promotion := self.get(number).promotion:
-                self._record(number, promotion.model_copy(update={"deployed": True}))
+                self._record(number, promotion.model_copy(update={"deployed": deployed}))
 
     def export(self, ref: str | int, folder: Path) -> Version:
         """Write a version as a model folder that needs no registry."""

@@ -7,7 +7,7 @@ from starlette.requests import Request
 
 from liptell.core.errors import LiptellError
 from liptell.serving.refusals import RefusedError
-from liptell.serving.settings import Settings
+from liptell.serving.settings import Settings, read_settings
 
 TOKEN = "LIPTELL_API_TOKEN"
 
@@ -17,6 +17,12 @@ def is_loopback(host: str) -> bool:
         return ip_address(host).is_loopback
     except ValueError:
         return host.lower() == "localhost"
+
+
+def credentials() -> dict[str, str]:
+    """The headers with which liptell's own commands call a service."""
+    token = read_settings().api_token
+    return {"Authorization": f"Bearer {token.get_secret_value()}"} if token else {}
 
 
 def check_start(settings: Settings, host: str) -> None:

@@ -26,8 +26,9 @@ def lowest_precision(
         if available(precision, best_device()) != precision:
             return False
         ensemble = Ensemble(card.members, weights, precision)
-        return ensemble.compiled and all(
+        return ensemble.accelerated and all(
             (found := ensemble.examine(store[path]))
+            and ensemble.accelerated
             and abs(score(found.logit) - score(logits[path])) <= MAX_SCORE_SHIFT
             for path in most_easily_moved
         )

@@ -34,6 +34,7 @@ INBOX = "LIPTELL_INBOX"
 """The environment variable that names a folder or an S3 prefix, with a folder for each batch."""
 LEDGER = layout.INTAKE / "taken.json"
 SCRATCH = layout.DATA / ".partial-intake"
+CHANGING = SCRATCH / "changing"
 """While this exists, the set may differ from its version in DVC, and not by a person's hand."""
 MARK, SOURCE = "_mark", "_source"
 
@@ -56,7 +57,7 @@ class Intake:
 
 
 def interrupted(root: Path) -> bool:
-    return (root / SCRATCH).exists()
+    return (root / CHANGING).exists()
 
 
 def take_in(root: Path) -> Intake:
@@ -89,11 +90,10 @@ def take_in(root: Path) -> Intake:
                     result.refused["inbox"] = f"{strays[0]} is not in a batch's folder."
         attempt("feedback", partial(_from_feedback, PredictionLog(), ledger), str)
 
-        if interrupted(root):
-            if layout.INTAKE_MANIFEST.exists():
-                dvc_add(root, root / layout.INTAKE, LINKED)
-                dvc_add(root, root / layout.INTAKE_MANIFEST, {})
-            shutil.rmtree(SCRATCH)
+        if interrupted(root) and layout.INTAKE_MANIFEST.exists():
+            dvc_add(root, root / layout.INTAKE, LINKED)
+            dvc_add(root, root / layout.INTAKE_MANIFEST, {})
+        shutil.rmtree(SCRATCH, ignore_errors=True)
     return result
 
 
@@ -161,6 +161,7 @@ def _take(batch: Batch, ledger: Ledger) -> None:
         kept = kept[~kept["path"].isin(rows["path"])]
     _validate(rows.assign(path=list(map(str, drafts))), kept)
 
+    CHANGING.touch()
     for place, draft in zip(map(Path, rows["path"]), drafts, strict=True):
         place.parent.mkdir(parents=True, exist_ok=True)
         draft.replace(place)

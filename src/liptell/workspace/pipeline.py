@@ -54,6 +54,16 @@ def stale_stages(root: Path) -> dict[str, list[str]]:
     return stale
 
 
+def require_up_to_date(root: Path, log: Log = None) -> None:
+    """Or a version would be registered with parameters, data or code that did not make it."""
+    reproduce(root, PLAN, log)
+    if stale := stale_stages(root):
+        raise LiptellError(
+            f"What {next(iter(stale))} depends on changed during the run, so nothing was "
+            "registered. Run again."
+        )
+
+
 def reproduce(root: Path, stage: str, log: Log = None) -> None:
     """A stage that refuses its input would do so again. Any other failure may be the machine's."""
     refusal, failure = root / REFUSAL, f"The stage {stage} failed, so nothing was registered."

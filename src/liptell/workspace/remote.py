@@ -74,14 +74,14 @@ def _survey(root: Path) -> tuple[list[str], list[str]]:
     return behind, edited
 
 
-def push(root: Path, log: Log = None) -> list[int]:
-    """Push each version that the remote lacks, and return their numbers.
+def push(root: Path, log: Log = None) -> list[str]:
+    """Push each version that the remote lacks, and say what became of it.
 
     A recipe goes last, so one that is there has all of its data and outputs there too.
     """
     if not has_remote(root):
         return []
-    pushed = []
+    notes = []
     for version in unpushed(root):
         with Registry().recipe(version) as recipe, TemporaryDirectory() as scratch:
             unpack(recipe, Path(scratch), root)
@@ -89,11 +89,15 @@ def push(root: Path, log: Log = None) -> list[int]:
             dvc(Path(scratch), "push", failure=failure, log=log)
             with _recipes(Path(scratch)) as (store, folder), open_repo(Path(scratch)) as repo:
                 # DVC only warns of what this cache lacks, as with another workspace's version.
-                if "missing" not in repo.status(cloud=True).values():
-                    _mend(repo)
-                    store.put_file(str(recipe), f"{folder}/{_name(version)}.zip")
-                    pushed.append(version.version)
-    return pushed
+                if "missing" in repo.status(cloud=True).values():
+                    notes.append(f"Version {version.version} has files that are not here to push.")
+                    continue
+                _mend(repo)
+                place = f"{folder}/{_name(version)}"
+                store.put_file(str(recipe), f"{place}.partial")  # a server may keep half of it
+                store.move(f"{place}.partial", f"{place}.zip")
+                notes.append(f"Pushed version {version.version}.")
+    return notes
 
 
 def _mend(repo: Any) -> None:

@@ -1,6 +1,5 @@
 """Made-up traffic for a running service."""
 
-import os
 import random
 import time
 from collections.abc import Iterator, Sequence
@@ -21,6 +20,7 @@ from liptell.media.encode import write_mp4
 from liptell.media.find import find_videos
 from liptell.monitoring.log import PredictionLog
 from liptell.monitoring.records import Prediction
+from liptell.serving.access import credentials
 
 STRANGERS = 100_000
 """Drawn speakers from this number on are in no data set."""
@@ -34,10 +34,9 @@ def send_rounds(
     """For each shift, send `count` videos under it, and yield it with the predictions' ids."""
     if unknown := sorted(set(shifts) - {"none", *SHIFTS}):
         raise LiptellError(f"'{unknown[0]}' is not a shift. They are: none, {', '.join(SHIFTS)}.")
-    videos, token = find_videos(paths), os.environ.get("LIPTELL_API_TOKEN")
+    videos, headers = find_videos(paths), credentials()
     if paths and len(videos) < count:
         raise LiptellError(f"A round is {count} videos, and there are only {len(videos)}.")
-    headers = {"Authorization": f"Bearer {token}"} if token else {}
     with httpx.Client(base_url=url, headers=headers, timeout=300, trust_env=False) as client:
         if not videos and not _ask(client, "GET", "/model")["model"]["demo"]:
             raise LiptellError("Drawn videos are for a demo model. Name the videos to send.")

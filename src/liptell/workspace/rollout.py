@@ -3,7 +3,6 @@
 import os
 import signal
 import subprocess
-import sys
 import time
 from collections.abc import Sequence
 from contextlib import chdir
@@ -15,8 +14,9 @@ from liptell.core.errors import LiptellError
 from liptell.core.layout import PARAMS
 from liptell.core.settings import RolloutSettings, read_params
 from liptell.registry.versions import Registry
-from liptell.serving.access import TOKEN
+from liptell.serving.access import credentials
 from liptell.workspace.bento import make_bento
+from liptell.workspace.tether import path_with_liptell
 
 
 def package(root: Path, version: int) -> str:
@@ -43,9 +43,12 @@ def deploy(root: Path, version: int) -> None:
                 champion.promotion and champion.promotion.previous
             ):
                 raise
+            # So that if this is cut short, the next run deploys it.
+            registry.note_deployed(champion.promotion.previous, False)
             previous = registry.rollback().version
         try:
             _run(root, previous, settings)
+            registry.note_deployed(previous)
         except LiptellError as second:
             raise LiptellError(f"{error}\nGoing back failed too. {second}") from None
         raise LiptellError(
@@ -70,7 +73,7 @@ def _run(root: Path, version: int, settings: RolloutSettings) -> None:
     environment = os.environ | {
         "LIPTELL_BENTO": package(root, version),
         "LIPTELL_VERSION": str(version),
-        "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")]),
+        "PATH": path_with_liptell(),
     }
     try:
         _call(settings.command, root, environment, settings.command_seconds)
@@ -99,8 +102,7 @@ def _call(command: Sequence[str], root: Path, environment: dict[str, str], secon
 
 def _fault(settings: RolloutSettings, version: int) -> str | None:
     """Why the service does not count as serving this version. It answers only once it is warm."""
-    token = os.environ.get(TOKEN, "").strip()
-    headers = {"Authorization": f"Bearer {token}"} if token else {}
+    headers = credentials()
     try:
         answer = httpx.get(f"{str(settings.url).rstrip('/')}/model", headers=headers, timeout=10)
         if not answer.is_success:

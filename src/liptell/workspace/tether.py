@@ -19,15 +19,18 @@ import psutil
 GRACE_SECONDS = 15
 
 
+def path_with_liptell() -> str:
+    """Commands call `liptell`, which must be this one even if its environment is not activated."""
+    return os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
+
+
 @contextmanager
 def tethered(command: Sequence[str], **options: Any) -> Iterator[subprocess.Popen[str]]:
     """Start a command, with `Popen`'s options. None of its processes outlives the block."""
-    # Commands call `liptell`, which must be this one even if its environment is not activated.
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
     tether = subprocess.Popen(
         [sys.executable, "-P", __file__, *command],
         stdin=subprocess.PIPE,
-        env=os.environ | options.pop("env", {}) | {"PATH": path},
+        env=os.environ | options.pop("env", {}) | {"PATH": path_with_liptell()},
         start_new_session=True,
         text=True,
         errors="replace",

@@ -6,6 +6,7 @@ from zipfile import ZipFile
 
 from dvc.config import Config
 
+from liptell.registry.recipe import SETTINGS
 from liptell.workspace.pipeline import open_repo
 
 
@@ -13,6 +14,7 @@ def unpack(recipe: Path, folder: Path, root: Path) -> None:
     """Make `folder` a workspace that shares the DVC cache and the remotes of the one at `root`."""
     with ZipFile(recipe) as files:
         files.extractall(folder)
+    (folder / SETTINGS).touch()
     subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)
     with open_repo(root) as repo, Config(str(folder / ".dvc")).edit("local") as settings:
         settings.update({name: repo.config[name] for name in ("core", "remote", "cache")})
