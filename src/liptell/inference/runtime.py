@@ -8,6 +8,7 @@ import shutil
 import threading
 import time
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -19,11 +20,11 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_map
 
 from liptell.bundle import Precision
-from liptell.core.errors import LiptellError
+from liptell.core.errors import LiptellError, MediaError
 from liptell.core.progress import console
 from liptell.family.contract import Network
 from liptell.inference.graphs import GRAPH, compile_graph
-from liptell.media.pool import ReaderPool
+from liptell.media.worker import Worker
 from liptell.nn.device import has_bf16
 
 UNUSED_DAYS = 30
@@ -94,9 +95,11 @@ class _Compiled:
     def _export(self, rows: list[Tensor], folder: Path) -> None:
         pickled = pickle.dumps((self._owner, [x.clone() for x in rows]))
         job = partial(_export, pickled, self._name, self._axis, self._precision, folder)
-        with ReaderPool(1) as process:
-            if error := process.run(job):
-                raise LiptellError(f"The model could not be exported to OpenVINO: {error}")
+        try:
+            with closing(Worker()) as process:
+                process.run(job, torch.get_num_threads())
+        except MediaError as error:
+            raise LiptellError(f"The model could not be exported to OpenVINO: {error}") from None
 
     def _digest(self, rows: list[Tensor]) -> str:
         """Of all that the graph depends on: the code, the weights and the inputs' shapes."""
