@@ -8,7 +8,7 @@ import sys
 
 import psutil
 import pytest
-from commands import call, environment, until
+from commands import call, until
 from servers import webhook
 from workspaces import commit, edit
 
@@ -29,12 +29,12 @@ def root(tmp_path):
 
 
 def test_a_killed_run_takes_with_it_an_orphan_and_a_process_in_its_own_session():
-    sleep = f"{sys.executable} -c 'import os, time; %s print(os.getpid()); time.sleep(600)'"
+    say = 'os.write(1, f"{os.getpid()}\\n".encode())'  # in one piece, since both share the pipe
+    sleep = f"{sys.executable} -c 'import os, time; %s {say}; time.sleep(120)'"
     stage = f"({sleep % ''} &); {sleep % 'os.setsid();'}"
     code = "import sys; from liptell.workspace.tether import tethered\n"
     code += "with tethered(['sh', '-c', sys.argv[1]]) as process: process.wait()"
-    command, env = [sys.executable, "-c", code, stage], environment(PYTHONUNBUFFERED="1")
-    with subprocess.Popen(command, stdout=subprocess.PIPE, env=env) as run:
+    with subprocess.Popen([sys.executable, "-c", code, stage], stdout=subprocess.PIPE) as run:
         sleepers = [psutil.Process(int(run.stdout.readline())) for _ in range(2)]
         run.kill()
     until(lambda: not any(p.is_running() and p.status() != psutil.STATUS_ZOMBIE for p in sleepers))
