@@ -7,8 +7,9 @@ from samples import preset
 from traffic import predictions, reference
 
 from liptell.core.errors import LiptellError
+from liptell.core.layout import DASHBOARD
 from liptell.monitoring.check import check
-from liptell.monitoring.dashboard import FOLDER, Dashboard
+from liptell.monitoring.dashboard import Dashboard
 from liptell.monitoring.log import PredictionLog
 from liptell.monitoring.records import Feedback
 
@@ -39,7 +40,7 @@ class Monitored:
         return check(self.log, REFERENCES.get, Dashboard(self.root), params)
 
     def snapshots(self):
-        workspace = Workspace(str(self.root / FOLDER))
+        workspace = Workspace(str(self.root / DASHBOARD))
         (project,) = workspace.list_projects()
         runs = sorted(workspace.list_runs(project.id))
         return [workspace.get_run(project.id, run).tags for run in runs]

@@ -1,7 +1,7 @@
 """What a competent user would write from stock parts. liptell does not depend on these packages."""
 
 from collections.abc import Callable, Iterable
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from liptell.clips.spec import SAMPLE_RATE, View
-from liptell.media.faces import face_finder
+from liptell.media.mtcnn import SHA256, checked_weights
 from liptell.nn.device import best_device
 
 PACKAGES = ("decord", "pytorchvideo")
@@ -41,8 +41,8 @@ def read_video(path: Path, view: View) -> tuple[NDArray[np.int16], NDArray[np.ui
 def _mtcnn() -> Any:
     from facenet_pytorch import MTCNN
 
-    face_finder(best_device())  # which checks the digests of the pickles that are loaded next
-    with patch("torch.load", partial(torch.load, weights_only=False)):
+    weights = {name: checked_weights(name) for name in SHA256}
+    with patch("torch.load", lambda path: weights[Path(path).stem]):  # torch refuses their format
         return MTCNN(device=best_device())
 
 

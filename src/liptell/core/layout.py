@@ -51,6 +51,7 @@ REFUSAL = STATE / "refusal.txt"
 """Why the last stage refused its input. DVC does not pass on how a stage ended."""
 RESTORED_CODE = STATE / "code"
 """In a restored workspace: liptell as it was, which the stages then run."""
+DASHBOARD = STATE / "evidently"
 
 
 def find_workspace() -> Path | None:

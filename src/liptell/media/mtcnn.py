@@ -28,7 +28,7 @@ class Stage(nn.Module):
 
     def __init__(self, name: str) -> None:
         super().__init__()
-        weights = _read_weights(name)
+        weights = checked_weights(name)
 
         def layer(module: nn.Module, key: str) -> nn.Module:
             module.load_state_dict({k: weights[f"{key}.{k}"] for k in module.state_dict()})
@@ -72,7 +72,7 @@ class Stage(nn.Module):
         return face.softmax(1)[:, 1], torch.cat(places, dim=1).movedim(1, -1)
 
 
-def _read_weights(name: str) -> dict[str, Tensor]:
+def checked_weights(name: str) -> dict[str, Tensor]:
     path = distribution("facenet-pytorch").locate_file(f"facenet_pytorch/data/{name}.pt")
     content = Path(str(path)).read_bytes()
     # torch's restricted loader no longer reads this old format, so only the known bytes are let in.

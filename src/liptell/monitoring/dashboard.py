@@ -10,9 +10,8 @@ from evidently.sdk.models import DashboardModel, DashboardPanelPlot, DashboardTa
 from evidently.sdk.panels import bar_plot_panel, line_plot_panel
 from evidently.ui.workspace import RemoteWorkspace, Workspace, WorkspaceBase
 
-from liptell.core.layout import STATE
+from liptell.core.layout import DASHBOARD
 
-FOLDER = STATE / "evidently"
 PROJECT = "liptell"
 
 
@@ -21,7 +20,7 @@ class Dashboard:
         """Makes the project and its panels if they are not there. Edited panels are left alone."""
         secret = os.environ.get("EVIDENTLY_SECRET")
         self._workspace: WorkspaceBase = (
-            _Server(url, secret, verify=False) if url else Workspace(str(root / FOLDER))
+            _Server(url, secret, verify=False) if url else Workspace(str(root / DASHBOARD))
         )
         found = self._workspace.search_project(PROJECT)
         self._project = (found[0] if found else self._workspace.create_project(PROJECT)).id

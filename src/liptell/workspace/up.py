@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from liptell.core.errors import LiptellError
 from liptell.core.files import write_json
-from liptell.core.layout import STATE
+from liptell.core.layout import DASHBOARD, STATE
 from liptell.core.progress import console
 from liptell.registry.tracking import connect
 from liptell.registry.versions import Registry
@@ -149,7 +149,7 @@ def _run(root: Path, ports: Mapping[str, int], processes: Processes) -> None:
         PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT="false",
     )
     # The next two only show the workspace's files, so its commands work the same without them.
-    (board := root / STATE / "evidently").mkdir(exist_ok=True)
+    (board := root / DASHBOARD).mkdir(exist_ok=True)
     start(EVIDENTLY, "evidently", "ui", "--workspace", board)
     start(
         MLFLOW,
