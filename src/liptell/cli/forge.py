@@ -36,7 +36,7 @@ def forge(
     from liptell.core.schema import explained
     from liptell.core.settings import ForgeMethod, ForgeSettings
     from liptell.datasets.layouts import read_dataset
-    from liptell.datasets.manifest import DONOR, with_speakers
+    from liptell.datasets.manifest import with_speakers
     from liptell.forge.videos import forge_videos
 
     require_unused(out)
@@ -56,9 +56,6 @@ def forge(
         made = forge_videos(table, draft, settings, seed)
         if made.empty:
             raise LiptellError(f"{path} has no real video with 1.2 s of a speaking face.")
-        # The forge names a donor's file; a manifest names the person, if it is someone else.
-        donors = made[DONOR].map(dict(zip(table["path"], table["speaker"], strict=True)))
-        made[DONOR] = donors.where(donors != made["speaker"], "")
         made.to_csv(draft / "manifest.csv", index=False)
     fakes = (made["label"] == "fake").sum()
     print(f"Wrote {fakes} fakes, {len(made) - fakes} real twins and manifest.csv to {out}.")
