@@ -12,6 +12,7 @@ from prefect import State, flow, get_run_logger, task
 from prefect.runtime import flow_run
 
 from liptell.core.layout import workspace_root
+from liptell.registry import candidates, promotion
 from liptell.registry.versions import CHAMPION, Registry, Version
 from liptell.workspace import changes, intake, leftovers, pipeline, remote
 from liptell.workspace.flow import may_pass, turn
@@ -46,7 +47,7 @@ def register(root: Path) -> Version:
     from liptell.workspace.challenge import challenge
 
     decision = challenge(root)
-    return Registry().register(root, decision.reasons, decision.champion)
+    return candidates.register(root, decision.reasons, decision.champion)
 
 
 @step
@@ -58,7 +59,7 @@ def build(root: Path, version: int) -> str:
 
 @step
 def promote(candidate: Version) -> str | None:
-    return Registry().offer(candidate)
+    return promotion.offer(candidate)
 
 
 @step
@@ -66,7 +67,6 @@ def deploy(root: Path, version: int) -> None:
     from liptell.workspace import rollout
 
     rollout.deploy(root, version)
-    Registry().note_deployed(version)
 
 
 @step
@@ -106,15 +106,15 @@ def retrain(unattended: bool = True, cooldown_hours: float = 0) -> State[Any]:
         if unattended:
             changes.require_finished(changes.unfinished(root))
 
-        known = registry.decided(root, again=not unattended)
+        known = candidates.decided(root, again=not unattended)
         summary.candidate = candidate = known or register(root, wait_for=list(done.values()))
         try:
-            held_back = registry.objection(candidate)
+            held_back = promotion.objection(candidate, registry.champion())
             if promoting := not held_back and CHAMPION not in candidate.aliases:
                 summary.notes.append(f"Built {build(root, candidate.version)}.")
                 held_back = promote(candidate)
-            if champion := registry.undeployed():
-                deploy(root, champion)
+            if (champion := registry.champion()) and champion.undeployed:
+                deploy(root, champion.version)
             state = summary.conclude(not known, promoting, held_back)
         finally:  # a version is worth keeping even if it could not be put in service
             summary.notes += push(root)

@@ -5,6 +5,7 @@ import shutil
 
 from samples import write_model
 
+from liptell.registry import candidates, promotion
 from liptell.registry.versions import Registry
 
 
@@ -20,5 +21,5 @@ def register(root, cut, reasons=(), split_by="speaker", demo=False):
     (root / "dvc.lock").write_text("stages: {preprocess: {deps: [{path: data, md5: abc.dir}]}}")
     (root / "reports/model-card.html").write_text(str(reasons))
     champion = Registry().champion()
-    candidate = Registry().register(root, list(reasons), champion and champion.version)
-    return candidate.version, Registry().offer(candidate)
+    candidate = candidates.register(root, list(reasons), champion and champion.version)
+    return candidate.version, promotion.offer(candidate)

@@ -22,7 +22,7 @@ from liptell.core.errors import LiptellError
 from liptell.core.files import full_disk_explained
 from liptell.core.settings import read_params
 from liptell.datasets.layouts import read_dataset
-from liptell.registry import tracking
+from liptell.registry import candidates, tracking
 from liptell.registry.versions import Registry
 from liptell.stages import finetune, preprocess, pretrain
 from liptell.stages.checkpoints import remove_recorded
@@ -187,9 +187,9 @@ def test_a_full_disk_costs_training_no_checkpoint(copy, monkeypatch, stage):
 def test_a_full_disk_registers_nothing_and_the_next_try_registers_it_whole(copy, monkeypatch):
     monkeypatch.chdir(copy)
     with no_room_past(room_for_the_registry_alone()):
-        Registry().register(copy, [], None)
+        candidates.register(copy, [], None)
     assert not Registry().versions()
-    Registry().export(Registry().register(copy, [], None).version, copy / "exported")
+    Registry().export(candidates.register(copy, [], None).version, copy / "exported")
     weights = (folder / "weights.safetensors" for folder in (copy / "exported", layout.MODEL))
     assert len({file.read_bytes() for file in weights}) == 1
 

@@ -2,15 +2,19 @@
 
 import shutil
 import signal
+import socket
 import sys
 
 import pytest
 from commands import call
 from registries import register
 from samples import write_model
+from workspaces import edit
 
 import liptell
+from liptell.registry import candidates, promotion
 from liptell.registry.versions import Registry
+from liptell.workspace import rollout
 from liptell.workspace.create import create_workspace
 
 
@@ -51,26 +55,42 @@ def test_promoting_a_refused_version_needs_a_reason_and_one_split_by_clip_never_
     register(root, 1, ["AUC is low"])
     register(root, 2, ["by clip"], split_by="clip")
     with pytest.raises(liptell.LiptellError, match="--reason"):
-        Registry().promote(1)
+        promotion.promote(1)
     assert (
-        Registry().promote(1, "it's better than nothing").promotion.reason
+        promotion.promote(1, "it's better than nothing").promotion.reason
         == "it's better than nothing"
     )
     with pytest.raises(liptell.LiptellError, match="never promoted"):
-        Registry().promote(2, "please")
+        promotion.promote(2, "please")
     assert champion() == 1
 
 
 def test_rollback_walks_back_and_a_rerun_does_not_undo_it(root):
     for cut in (1, 2, 3):
         register(root, cut)
-    assert Registry().rollback().version == 2
+    assert promotion.rollback().version == 2
     version, held_back = register(root, 3)
     assert (version, champion()) == (3, 2)
     assert "replaced" in held_back
-    assert Registry().rollback().version == 1
+    assert promotion.rollback().version == 1
     with pytest.raises(liptell.LiptellError, match=r"no champion before"):
-        Registry().rollback()
+        promotion.rollback()
+
+
+def test_a_deploy_command_that_keeps_failing_undoes_only_the_new_promotion(root, monkeypatch):
+    monkeypatch.setattr(rollout, "package", lambda *_: "liptell:unbuilt")
+    for cut in (1, 2):
+        rollout.deploy(root, register(root, cut)[0])
+    assert not Registry().champion().undeployed
+    register(root, 3)
+    with socket.socket() as deaf:  # bound, so no one else can have it, and not listening
+        deaf.bind(("127.0.0.1", 0))
+        url = f"url: http://127.0.0.1:{deaf.getsockname()[1]}"
+        edit(root / "params.yaml", {"command: null": "command: ['false']", "url: null": url})
+        for version in (3, 2):
+            with pytest.raises(liptell.LiptellError, match=f"Deploying version {version} failed"):
+                rollout.deploy(root, version)
+            assert (champion(), Registry().champion().undeployed) == (2, True)
 
 
 def test_a_refused_candidate_that_is_judged_again_keeps_its_number(root):
@@ -83,7 +103,7 @@ def test_a_refused_candidate_that_is_judged_again_keeps_its_number(root):
 def test_a_candidate_is_not_promoted_over_a_champion_that_it_never_met(root):
     register(root, 1)
     register(root, 2, ["too slow"])
-    assert "champion changed" in Registry().offer(Registry().register(root, [], None))
+    assert "champion changed" in promotion.offer(candidates.register(root, [], None))
     assert champion() == 1
 
 
@@ -118,6 +138,7 @@ def test_an_export_knows_its_version_and_overwrites_nothing(root):
 KILLED_PROMOTION = """
 import os, signal, sys
 from mlflow import MlflowClient
+from liptell.registry import promotion
 from liptell.registry.versions import Registry
 
 writes = iter(range(int(sys.argv[1])))
@@ -131,7 +152,7 @@ def mortal(write):
 
 for name in ("set_model_version_tag", "set_registered_model_alias"):
     setattr(MlflowClient, name, mortal(getattr(MlflowClient, name)))
-Registry().offer(Registry().get(2))
+promotion.offer(Registry().get(2))
 """
 
 
@@ -139,24 +160,24 @@ Registry().offer(Registry().get(2))
 def test_a_promotion_that_is_killed_at_any_write_is_finished_by_the_next(root, writes, serving):
     register(root, 1)
     register(root, 2, ["too slow"])
-    Registry().register(root, [], 1)
+    candidates.register(root, [], 1)
     call(sys.executable, "-c", KILLED_PROMOTION, writes, status=-signal.SIGKILL)
     assert liptell.load().card.calibration.cut == serving
 
-    assert Registry().offer(Registry().decided(root, again=False)) is None
-    assert (champion(), Registry().undeployed()) == (2, 2)
-    assert Registry().rollback().version == 1
-    assert "replaced" in Registry().offer(Registry().decided(root, again=True))
+    assert promotion.offer(candidates.decided(root, again=False)) is None
+    assert (champion(), Registry().champion().undeployed) == (2, True)
+    assert promotion.rollback().version == 1
+    assert "replaced" in promotion.offer(candidates.decided(root, again=True))
 
 
 def test_a_refused_candidate_is_judged_again_by_hand_or_for_a_new_champion(root):
     register(root, 1)
     register(root, 2)
     register(root, 3, ["too slow"])
-    assert Registry().decided(root, again=False).version == 3
-    assert Registry().decided(root, again=True) is None
-    Registry().rollback()
-    assert Registry().decided(root, again=False) is None
+    assert candidates.decided(root, again=False).version == 3
+    assert candidates.decided(root, again=True) is None
+    promotion.rollback()
+    assert candidates.decided(root, again=False) is None
 
 
 @pytest.mark.pipeline

@@ -17,7 +17,7 @@ import liptell
 from liptell.forge.demo.performance import perform
 from liptell.monitoring.log import PredictionLog
 from liptell.monitoring.records import Prediction
-from liptell.registry.versions import Registry
+from liptell.registry import promotion
 from liptell.workspace.create import create_workspace
 
 pytestmark = [pytest.mark.pipeline, pytest.mark.slow]
@@ -79,11 +79,11 @@ def test_soak(tmp_path, monkeypatch):
         until(busy).kill()
 
     def promote():
-        Registry().promote(2, "a test")
+        promotion.promote(2, "a test")
         until(lambda: served()["model"]["version"] == 2)
 
     def roll_back():
-        Registry().rollback()
+        promotion.rollback()
         until(lambda: served()["model"]["version"] == 1)
 
     rng = random.Random(0)
@@ -110,7 +110,7 @@ def test_soak(tmp_path, monkeypatch):
         assert set(statuses) == {200, 429}
         assert statuses[200] >= CAPACITY
 
-        Registry().promote(3, "a test")
+        promotion.promote(3, "a test")
         assert "cannot be read" in until(lambda: served()["problem"])
         assert metric(client, "liptell_model_load_failures_total") == 1
         answers += [*flood, check(videos[0])]

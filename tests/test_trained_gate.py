@@ -16,6 +16,7 @@ from liptell.core import layout
 from liptell.core.settings import read_params
 from liptell.forge.demo.performance import perform
 from liptell.media.encode import write_mp4
+from liptell.registry import candidates, promotion
 from liptell.registry.versions import Registry
 from liptell.stages import evaluate
 from liptell.workspace.challenge import challenge
@@ -110,8 +111,8 @@ def test_a_candidate_worse_than_the_champion_is_refused_and_the_champion_stays(t
         assert "against the champion's" in decision.reasons[0]
         assert "against the champion" in layout.MODEL_CARD.read_text()
         layout.GATE.write_text(decision.model_dump_json())
-        candidate = Registry().register(root, decision.reasons, decision.champion)
-        assert "refused" in Registry().offer(candidate)
+        candidate = candidates.register(root, decision.reasons, decision.champion)
+        assert "refused" in promotion.offer(candidate)
         assert (candidate.version, Registry().champion().version) == (2, 1)
 
 

@@ -21,6 +21,7 @@ from workspaces import commit, edit, tiny_workspace
 import liptell
 from liptell.forge.demo.performance import perform
 from liptell.media.encode import write_mp4
+from liptell.registry import candidates, promotion
 from liptell.registry.versions import Registry
 from liptell.workspace.remote import recipes
 
@@ -254,7 +255,7 @@ def stages_run(root, *options):
 def test_a_version_outlasts_a_kill_and_an_outage_and_is_reproduced_from_s3(root, s3, tmp_path):
     call("dvc", "remote", "add", "--default", "store", "s3://videos/dvc")
     commit(root)
-    Registry().offer(Registry().register(root, [], None))
+    promotion.offer(candidates.register(root, [], None))
     edit(root / "params.yaml", {"min_videos: 1000": "min_videos: 999", "auc: 0\n": "auc: 0.01\n"})
     write_batch(tmp_path / "inbox/monday", [500])
 

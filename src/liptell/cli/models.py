@@ -62,7 +62,9 @@ def promote(
     as_json: Json = False,
 ) -> None:
     """Make a version the champion."""
-    version = _registry().promote(ref, reason)
+    from liptell.registry.promotion import promote
+
+    version = promote(ref, reason)
     _say(version, as_json, f"Version {version.version} is the champion.")
     _mention_deploying()
 
@@ -70,7 +72,9 @@ def promote(
 @app.command()
 def rollback(as_json: Json = False) -> None:
     """Go back to the champion before this one."""
-    version = _registry().rollback()
+    from liptell.registry.promotion import rollback
+
+    version = rollback()
     _say(version, as_json, f"Version {version.version} is the champion again.")
     _mention_deploying()
 
@@ -116,7 +120,7 @@ def _mention_deploying() -> None:
     # A broken params.yaml must not make a rollback look as if it had failed.
     with suppress(LiptellError):
         if read_params(workspace_root() / PARAMS).rollout.command:
-            console.print("The deployed service changes only when you run `liptell deploy`.")
+            console.print("The next run deploys it. To do that now, run `liptell deploy`.")
 
 
 def _say(version: "Version", as_json: bool, text: str) -> None:

@@ -8,6 +8,7 @@ from ruamel.yaml import YAML
 
 from liptell.core.layout import DATA
 from liptell.core.schema import Record
+from liptell.registry.recipe import git_paths
 
 
 class Lineage(Record):
@@ -20,14 +21,13 @@ class Lineage(Record):
 
 
 def read_lineage(root: Path) -> Lineage:
-    def git(*arguments: str) -> str:
-        command = ["git", *arguments]
-        return subprocess.run(command, cwd=root, capture_output=True, text=True, check=False).stdout
-
+    command = ["git", "rev-parse", "--verify", "--quiet", "HEAD"]
+    head = subprocess.run(command, cwd=root, capture_output=True, text=True, check=False)
     inputs = YAML(typ="safe").load(root / "dvc.lock")["stages"]["preprocess"]["deps"]
     return Lineage(
-        commit=git("rev-parse", "--verify", "--quiet", "HEAD").strip() or None,
-        uncommitted_changes=bool(git("status", "--porcelain", "--", ".", ":!dvc.lock")),
+        commit=head.stdout.strip()
+        or None,
+        uncommitted_changes=bool(git_paths(root, "status", "--porcelain", "--", ".", ":!dvc.lock")),
         data_hash=next(entry["md5"] for entry in inputs if entry["path"] == str(DATA)),
         liptell=version("liptell"),
     )

@@ -13,8 +13,9 @@ import httpx
 from liptell.core.errors import LiptellError
 from liptell.core.layout import PARAMS
 from liptell.core.settings import RolloutSettings, read_params
-from liptell.registry.versions import Registry
-from liptell.serving.access import credentials
+from liptell.registry import promotion
+from liptell.registry.versions import CHAMPION, Registry
+from liptell.serving.access import credentials, is_loopback
 from liptell.workspace.bento import make_bento
 from liptell.workspace.tether import path_with_liptell
 
@@ -27,41 +28,40 @@ def package(root: Path, version: int) -> str:
 
 
 def deploy(root: Path, version: int) -> None:
-    """Put the champion in service, if there is a command for that and it is not there already.
+    """Put the champion in service, if there is a command for that.
 
-    If that fails, both the registry and the deployment go back to the champion before.
+    If a new one fails, both the registry and the deployment go back to the one before. They go
+    back no further: while the deployment itself is at fault, each run would undo a promotion.
     """
     if not (settings := read_params(root / PARAMS).rollout).command:
+        promotion.note_deployed(version)
         return
     try:
         put_in_service(root, version)
     except DeploymentError as error:
-        with chdir(root):
-            registry = Registry()
-            champion = registry.get(version)
-            if "champion" not in champion.aliases or not (
-                champion.promotion and champion.promotion.previous
-            ):
-                raise
-            # So that if this is cut short, the next run deploys it.
-            registry.note_deployed(champion.promotion.previous, False)
-            previous = registry.rollback().version
+        failed = Registry().get(version)
+        record = failed.promotion
+        if CHAMPION not in failed.aliases or not record or not record.previous or record.restored:
+            raise
+        previous = promotion.rollback().version
         try:
-            _run(root, previous, settings)
-            registry.note_deployed(previous)
+            _run(root, previous, settings)  # even if it answers: another replica may have changed
         except LiptellError as second:
             raise LiptellError(f"{error}\nGoing back failed too. {second}") from None
+        promotion.note_deployed(previous)
         raise LiptellError(
             f"{error}\nVersion {previous} is the champion and serves again."
         ) from None
 
 
 def put_in_service(root: Path, version: int) -> None:
+    """Unless it is there already."""
     settings = read_params(root / PARAMS).rollout
     if not settings.command:
         raise LiptellError(f"{PARAMS} has no `rollout.command` to deploy with.")
     if _fault(settings, version):
         _run(root, version, settings)
+    promotion.note_deployed(version)
 
 
 class DeploymentError(LiptellError):
@@ -102,9 +102,9 @@ def _call(command: Sequence[str], root: Path, environment: dict[str, str], secon
 
 def _fault(settings: RolloutSettings, version: int) -> str | None:
     """Why the service does not count as serving this version. It answers only once it is warm."""
-    headers = credentials()
-    try:
-        answer = httpx.get(f"{str(settings.url).rstrip('/')}/model", headers=headers, timeout=10)
+    url, headers = httpx.URL(f"{str(settings.url).rstrip('/')}/model"), credentials()
+    try:  # a proxy could not reach this machine's loopback, and would see the token
+        answer = httpx.get(url, headers=headers, timeout=10, trust_env=not is_loopback(url.host))
         if not answer.is_success:
             return f"answers {answer.status_code}"
         served = answer.json()["model"]["version"]
