@@ -68,7 +68,10 @@ def test_a_bento_holds_the_model_and_the_service_alone_and_goes_to_s3(root, s3, 
 
 
 def test_a_bento_that_does_not_start_is_not_kept(root, tmp_path):
-    edit(root / "bentos/detector/service.py", {"follow, load))": "follow, None))"})
+    edit(
+        root / "bentos/detector/service.py",
+        {"create_app(settings)": "create_app(settings.model_copy(update={'model': './absent'}))"},
+    )
     assert "did not start" in call("liptell", "build", status=1, tracebacks=True).stderr
     assert not list((tmp_path / "bentoml/bentos").glob("liptell/v1*"))
 

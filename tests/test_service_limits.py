@@ -15,7 +15,6 @@ from starlette.testclient import TestClient
 from liptell.forge.demo.performance import perform
 from liptell.monitoring.log import PredictionLog
 from liptell.monitoring.records import Prediction
-from liptell.registry.load import follow, load
 from liptell.serving import uploads
 from liptell.serving.app import create_app
 from liptell.serving.settings import Settings
@@ -40,7 +39,7 @@ def long_video(tmp_path_factory):
 def in_process(model, monkeypatch, state, **settings):
     """This client opens no socket, and only tells the app which address it came in on."""
     monkeypatch.setenv("LIPTELL_STATE", str(state))
-    app = create_app(Settings(model=str(model), **settings), follow, load)
+    app = create_app(Settings(model=str(model), **settings))
     with TestClient(app, base_url="http://127.0.0.1") as client:
         yield client
 
@@ -63,7 +62,7 @@ def test_it_does_not_start_open_to_others_or_without_the_gpu_it_was_promised(thr
 
 
 def test_without_a_token_only_this_machine_and_its_own_page_are_answered(model):
-    app = create_app(Settings(model=str(model)), follow, load)
+    app = create_app(Settings(model=str(model)))
     outside, local = (TestClient(app, base_url=f"http://{x}") for x in ("a.example", "127.0.0.1"))
     for route in ("/", "/metrics", "/model"):
         assert outside.get(route, headers={"Host": "localhost"}).status_code == 401

@@ -7,7 +7,6 @@ import bentoml
 import click
 
 from liptell.core.errors import LiptellError
-from liptell.registry.load import follow, load
 from liptell.serving.access import check_start
 from liptell.serving.app import create_app
 from liptell.serving.settings import packed_settings, read_settings
@@ -26,7 +25,7 @@ settings = read_settings(**packed_settings(Path(__file__).parent))
     traffic={"timeout": 24 * 3600},
     metrics={"enabled": False},
 )
-@bentoml.asgi_app(create_app(settings, follow, load))
+@bentoml.asgi_app(create_app(settings))
 class Service:
     @bentoml.on_deployment  # type: ignore[untyped-decorator]
     def check() -> None:

@@ -25,8 +25,7 @@ def read_lineage(root: Path) -> Lineage:
     head = subprocess.run(command, cwd=root, capture_output=True, text=True, check=False)
     inputs = YAML(typ="safe").load(root / "dvc.lock")["stages"]["preprocess"]["deps"]
     return Lineage(
-        commit=head.stdout.strip()
-        or None,
+        commit=head.stdout.strip() or None,
         uncommitted_changes=bool(git_paths(root, "status", "--porcelain", "--", ".", ":!dvc.lock")),
         data_hash=next(entry["md5"] for entry in inputs if entry["path"] == str(DATA)),
         liptell=version("liptell"),

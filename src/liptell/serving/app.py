@@ -5,9 +5,8 @@ uploads of any size into memory, and run on after they have timed out.
 """
 
 import logging
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
-from typing import TYPE_CHECKING
 
 from fastapi import Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
@@ -25,28 +24,18 @@ from liptell.serving.review import review_page
 from liptell.serving.routes import router
 from liptell.serving.settings import Settings
 
-if TYPE_CHECKING:
-    from liptell.inference.detector import Detector
-
 logger = logging.getLogger(__name__)
 
 
-def create_app(
-    settings: Settings,
-    follow: Callable[[str], Callable[[], str]],
-    load: Callable[[str], "Detector"],
-) -> FastAPI:
-    """`follow` and `load` are the registry's, which serving itself does not import."""
-
+def create_app(settings: Settings) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         """No request is answered, /readyz included, until this has yielded."""
-        # With them comes torch, which BentoML's supervisor and its builds can do without.
+        # With it comes torch, which BentoML's supervisor and its builds can do without.
         from liptell.serving.engine import Engine
-        from liptell.serving.models import Source
 
         with ExitStack() as cleanup:
-            app.state.engine = Engine(settings, Source(follow, load), cleanup)
+            app.state.engine = Engine(settings, cleanup)
             async with app.state.engine.running():
                 yield
 

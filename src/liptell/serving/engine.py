@@ -18,7 +18,7 @@ from liptell.nn.batching import Batcher
 from liptell.nn.device import best_device
 from liptell.serving import metrics
 from liptell.serving.jobs import Jobs
-from liptell.serving.models import Following, Source
+from liptell.serving.models import Following
 from liptell.serving.recorder import Recorder
 from liptell.serving.refusals import RefusedError
 from liptell.serving.runner import Runner
@@ -51,7 +51,7 @@ class Places:
 
 
 class Engine:
-    def __init__(self, settings: Settings, source: Source, cleanup: ExitStack) -> None:
+    def __init__(self, settings: Settings, cleanup: ExitStack) -> None:
         """Loads and warms everything."""
         torch.set_num_threads(min(torch.get_num_threads(), cores()))
         batcher = Batcher(metrics.batch_calls.observe)
@@ -60,7 +60,7 @@ class Engine:
             return cleanup.enter_context(closing(Scorer(batcher, videos, timed)))
 
         def follow(ref: str) -> Following:
-            return cleanup.enter_context(closing(Following(ref, source, settings.poll_seconds)))
+            return cleanup.enter_context(closing(Following(ref, settings.poll_seconds)))
 
         self._settings = settings
         self.requests, self.submissions = Places(), Places()

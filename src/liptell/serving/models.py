@@ -2,15 +2,14 @@
 
 import logging
 import threading
-from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import NamedTuple
 
 import numpy as np
 
 from liptell.clips.clip import Clip, Findings, Frames, compress, ticks
 from liptell.clips.spec import SAMPLE_RATE
 from liptell.inference.detector import Detector
+from liptell.registry.load import follow, load
 from liptell.serving import metrics
 
 RETRY_SECONDS = 30
@@ -19,19 +18,12 @@ WARM_UP_SECONDS = 2
 logger = logging.getLogger(__name__)
 
 
-class Source(NamedTuple):
-    """The registry, which serving itself does not import."""
-
-    follow: Callable[[str], Callable[[], str]]
-    load: Callable[[str], Detector]
-
-
 class Following:
     """A request keeps the `detector` that it began with, so a switch drops none."""
 
-    def __init__(self, ref: str, source: Source, poll_seconds: float) -> None:
+    def __init__(self, ref: str, poll_seconds: float) -> None:
         self.problem: str | None = None
-        self._ref, self._load, self._current = ref, source.load, source.follow(ref)
+        self._ref, self._current = ref, follow(ref)
         self._closed = threading.Event()
         self._switch(self._current())
         # A daemon, since a registry that is down can hold a call for minutes.
@@ -41,7 +33,7 @@ class Following:
         self._closed.set()
 
     def _switch(self, ref: str) -> None:
-        detector = self._load(ref)
+        detector = load(ref)
         detector.judge(_noise(detector), "")  # damaged weights fail here, and not on a request
         self.detector, self.since, self._loaded = detector, datetime.now(UTC), ref
         logger.info("Loaded %s: %s", self._ref, detector.info)
