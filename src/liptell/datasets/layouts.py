@@ -1,6 +1,5 @@
 """Recognising how a data set is laid out, and reading its labels without opening any video."""
 
-import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -23,7 +22,7 @@ from liptell.datasets.manifest import (
     tidy,
 )
 from liptell.datasets.tables import read_table
-from liptell.media.find import SUFFIXES
+from liptell.media.find import SUFFIXES, videos_in
 
 LABEL_FILES = (
     ("meta_data.csv",),
@@ -174,22 +173,7 @@ def _found(layout: str, home: Path, videos: pd.Series, table: pd.DataFrame) -> L
 
 
 def _videos_in(home: Path) -> pd.Series:
-    """Relative to `home`. Links to folders are followed; hidden files are not videos."""
-    videos = []
-    for folder, folders, names in os.walk(home, onerror=_raise, followlinks=True):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        prefix = "".join(f"{part}/" for part in Path(folder).relative_to(home).parts)
-        videos += [
-            prefix + name
-            for name in names
-            if not name.startswith(".") and os.path.splitext(name)[1].lower() in SUFFIXES
-        ]
     try:
-        return pd.Series(sorted(videos), dtype=str)
+        return pd.Series(videos_in(home), dtype=str)
     except UnicodeEncodeError as error:
         raise LiptellError(f"The name {error.object!r} is not UTF-8. Rename the file.") from None
-
-
-def _raise(error: OSError) -> None:
-    """`os.walk` would otherwise skip a folder that it may not read."""
-    raise error
