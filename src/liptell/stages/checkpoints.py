@@ -4,12 +4,11 @@ They are outside a stage's outputs, which DVC deletes before each attempt. A fin
 stays until DVC has recorded the weights: a kill or a full disk can still come in between.
 """
 
-import hashlib
 import shutil
 from pathlib import Path
 
 from liptell.core import layout
-from liptell.core.files import remove_partials, write_bytes
+from liptell.core.files import md5, remove_partials, write_bytes
 
 HOME = layout.STATE / "checkpoints"
 RESULT = "result.md5"
@@ -24,9 +23,7 @@ def checkpoint_folder(name: str, key: str) -> Path:
 
 
 def mark_finished(folder: Path, weights: Path) -> None:
-    with weights.open("rb") as file:
-        md5 = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False))
-    write_bytes(folder / RESULT, md5.hexdigest().encode())
+    write_bytes(folder / RESULT, md5(weights).encode())
 
 
 def remove_recorded() -> None:

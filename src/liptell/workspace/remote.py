@@ -1,6 +1,5 @@
 """Keeping the workspace in step with DVC's remote, if it has one."""
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 from botocore.exceptions import BotoCoreError
 
 from liptell.core.errors import LiptellError, TransientError
+from liptell.core.files import md5
 from liptell.registry.versions import Registry, Version
 from liptell.workspace import changes
 from liptell.workspace.intake import interrupted
@@ -111,11 +111,9 @@ def _mend(repo: Any) -> None:
     remote.fs.fs.invalidate_cache()
     for place, entry in remote.fs.fs.find(remote.path, detail=True).items():
         ours = Path(cache.path, *place.split("/")[-2:])
-        if ours.is_file() and ours.stat().st_size != entry["size"]:
-            with ours.open("rb") as file:
-                md5 = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False))
-            if md5.hexdigest() == ours.parent.name + ours.stem:  # so ours is the whole one
-                remote.fs.put_file(str(ours), place)
+        differs = ours.is_file() and ours.stat().st_size != entry["size"]
+        if differs and md5(ours) == ours.parent.name + ours.stem:  # so ours is the whole one
+            remote.fs.put_file(str(ours), place)
 
 
 def unpushed(root: Path) -> list[Version]:
