@@ -1,5 +1,6 @@
 """What an unattended run takes in, and what it leaves alone. No video is decoded here."""
 
+import os
 import shutil
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,6 +11,7 @@ from commands import call
 from workspaces import GIT_USER, commit, edit
 
 from liptell.cli.data import add
+from liptell.cli.log import delete
 from liptell.core import layout
 from liptell.core.errors import LiptellError, TransientError
 from liptell.core.settings import read_params
@@ -99,7 +101,7 @@ def test_a_bad_batch_is_left_out_and_holds_up_no_other(root):
         "inbox/split": "liptell data add",
         "inbox/outside": "outside its batch",
         "inbox/uploading": "not there yet",
-        "inbox": "stray.mp4",
+        "inbox/stray.mp4": "not in a batch",
     }.items():
         assert why in refused.pop(name)
     assert not refused
@@ -134,6 +136,31 @@ def test_feedback_is_taken_only_if_approved_and_kept(root, tmp_path):
     feedback("ann", "fake", approved=True, id_=id_)
     take_in(root)
     assert labels() == {"ann": "fake"}
+
+    expired = feedback("di", "real", approved=True)
+    take_in(root)
+    log.delete(id_)  # as the service does
+    log.prune(days=-1)
+    assert (take_in(root).removed, labels()) == (1, {"di": "real"})
+    delete(expired)
+    assert (take_in(root).removed, labels()) == (1, {})
+    assert not any(layout.INTAKE_FEEDBACK.iterdir())
+    assert take_in(root) == intake.Intake()
+
+
+def test_a_refused_batch_is_fetched_again_only_if_it_or_its_rival_has_changed(root):
+    batch("good", ["a.mp4,real,ann"])
+    video = batch("relabelled", ["a.mp4,fake,ann"]) / "a.mp4"
+    first = take_in(root).refused
+    written = video.stat()
+    video.write_text("other")  # which would pass, if it were looked at
+    os.utime(video, ns=(written.st_atime_ns, written.st_mtime_ns))
+    batch("unrelated", ["long.mp4,real,bob"])
+    assert take_in(root).refused == first != {}
+    video.write_text("a.mp4")
+    assert take_in(root).refused == first
+    edit(layout.INTAKE_MANIFEST, {"real,ann": "fake,ann"})
+    assert take_in(root).taken == {"inbox/relabelled": 1}
 
 
 @pytest.mark.parametrize("step", ["write_manifest", "write_json", "dvc_add"])

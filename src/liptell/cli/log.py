@@ -8,6 +8,7 @@ import typer
 
 from liptell.cli.options import Json
 from liptell.core.errors import LiptellError
+from liptell.core.layout import INTAKE, INTAKE_FEEDBACK, find_workspace
 
 if TYPE_CHECKING:
     from liptell.monitoring.log import PredictionLog
@@ -73,12 +74,19 @@ def approve(
 
 @app.command()
 def delete(id_: Id) -> None:
-    """Delete all that the log and the jobs hold under an id."""
+    """Delete all that is held under an id: in the log, in the jobs and in the training data."""
+    from liptell.monitoring.records import Deletion
     from liptell.serving.jobs import Jobs
 
-    if not _log().delete(id_) | Jobs().delete(id_):
+    log, root = _log(), find_workspace()
+    found = log.delete(id_) | Jobs().delete(id_)
+    if root and (root / INTAKE_FEEDBACK / id_).exists():  # it outlasts what the log keeps
+        log.add(Deletion(id=id_))
+        print(f"Deleted {id_} from the log. The next run takes it out of {INTAKE}.")
+    elif found:
+        print(f"Deleted {id_}.")
+    else:
         raise LiptellError(f"Nothing has the id {id_}.")
-    print(f"Deleted {id_}.")
 
 
 @app.command()

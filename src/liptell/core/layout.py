@@ -10,6 +10,8 @@ DATA = Path("data")
 INTAKE = DATA / "intake"
 """The data set that the flow fills. It is in the pipeline without being listed in params.yaml."""
 INTAKE_MANIFEST = DATA / "intake.csv"
+INTAKE_FEEDBACK = INTAKE / "feedback"
+"""The videos that came from the prediction log, each under its id."""
 
 ARTIFACTS = Path("artifacts")
 PLAN = ARTIFACTS / "plan"

@@ -19,7 +19,15 @@ from liptell.core.errors import LiptellError, TransientError
 from liptell.core.files import atomic
 from liptell.core.layout import state_folder
 from liptell.core.schema import explained
-from liptell.monitoring.records import ID_PATTERN, Entry, Feedback, Prediction, Shadow, time_of
+from liptell.monitoring.records import (
+    ID_PATTERN,
+    Deletion,
+    Entry,
+    Feedback,
+    Prediction,
+    Shadow,
+    time_of,
+)
 
 E = TypeVar("E", bound=Entry)
 
@@ -28,6 +36,7 @@ ADDRESS = "LIPTELL_LOG"
 HOUR = "%Y-%m-%dT%H"
 VIDEOS, CHECKS = "videos", "checks"
 KINDS = (VIDEOS, CHECKS, Feedback.kind, Shadow.kind, Prediction.kind)
+"""Those that are deleted and expire. A `Deletion` stays."""
 
 
 class PredictionLog:
@@ -91,10 +100,12 @@ class PredictionLog:
     def delete(self, id_: str) -> bool:
         """Delete all that is kept under an id, and return whether there was anything."""
         with self._reaching():
-            places = [p for kind in KINDS if self._store.exists(p := self._place(kind, id_))]
-            for place in places:
-                self._store.rm_file(place)
-        return bool(places)
+            kinds = [kind for kind in KINDS if self._store.exists(self._place(kind, id_))]
+            if VIDEOS in kinds and Feedback.kind in kinds:
+                self.add(Deletion(id=id_))
+            for kind in kinds:
+                self._store.rm_file(self._place(kind, id_))
+        return bool(kinds)
 
     def prune(self, days: float) -> None:
         """Delete each hour that is wholly older than this."""

@@ -82,3 +82,9 @@ class Feedback(Entry):
     """By the operator, for training. New feedback on the same id must be approved anew."""
     speaker: str | None = None
     """Given with the approval."""
+
+
+class Deletion(Entry):
+    """All that is left of a video that retraining may have taken in, so that it is taken out."""
+
+    kind = "deletions"

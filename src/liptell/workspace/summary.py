@@ -66,7 +66,9 @@ class Summary:
         create_markdown_artifact(self._markdown(), "retraining", self.outcome)
 
     def _intake_lines(self) -> list[str]:
+        removed = self.intake.removed
         return [
+            *[f"Videos taken out, as deleted from the log: {removed}."] * bool(removed),
             *(
                 f"Videos taken in from {name}: {count}."
                 for name, count in self.intake.taken.items()
