@@ -13,6 +13,7 @@ from servers import webhook
 from workspaces import commit, edit
 
 from liptell.core.errors import LiptellError
+from liptell.workspace import processes
 from liptell.workspace.create import create_workspace
 from liptell.workspace.flow import may_pass
 from liptell.workspace.pipeline import reproduce
@@ -62,6 +63,18 @@ def test_the_webhook_gets_text_as_text_and_no_error_shows_its_address(monkeypatc
                 notify("<!channel>", outcome="Failed")
             assert "hush" not in str(caught.value)
     assert messages == [{"text": "&lt;!channel&gt;", "outcome": "Failed"}]
+
+
+def test_a_servers_log_is_rotated_while_it_writes(tmp_path, monkeypatch):
+    monkeypatch.setattr(processes, "MAX_LOG_BYTES", 100)
+    log = tmp_path / processes.LOGS / "chatty.log"
+    script = "seq 100; until [ -e go ]; do sleep 0.02; done; echo more; exec sleep 60"
+    with processes.Processes(tmp_path) as running:
+        running.start("Chatty", "sh", "-c", script)
+        running.wait_until(log.with_suffix(".log.1").exists, 0.02)
+        (tmp_path / "go").touch()
+        running.wait_until(log.read_text, 0.02)
+    assert (log.read_text(), log.with_suffix(".log.1").read_text().split()[-1]) == ("more\n", "100")
 
 
 def test_up_names_a_port_that_is_taken(root):

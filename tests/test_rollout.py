@@ -72,7 +72,7 @@ def test_a_bento_that_does_not_start_is_not_kept(root, tmp_path):
         root / "bentos/detector/service.py",
         {"create_app(settings)": "create_app(settings.model_copy(update={'model': './absent'}))"},
     )
-    assert "did not start" in call("liptell", "build", status=1, tracebacks=True).stderr
+    assert "The Bento stopped" in call("liptell", "build", status=1, tracebacks=True).stderr
     assert not list((tmp_path / "bentoml/bentos").glob("liptell/v1*"))
 
 

@@ -5,9 +5,6 @@ import shutil
 import socket
 import subprocess
 import sys
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -24,6 +21,7 @@ from liptell.inference.detector import Detector
 from liptell.media.encode import write_mp4
 from liptell.serving.settings import NEEDS_GPU, PACKED_MODEL, PREFIX
 from liptell.workspace.create import template_root
+from liptell.workspace.processes import HOST, START_SECONDS, Processes
 
 PACKAGE = Path(__file__).parents[1]
 REQUIREMENTS = PACKAGE / "serving" / "requirements.txt"
@@ -42,7 +40,6 @@ NOT_SERVED = (
 )
 TRIED = "tried"
 """An empty file in a Bento that is whole, and has served a verdict."""
-START_SECONDS = 300
 SCORE_TOLERANCE = 0.01
 
 
@@ -57,7 +54,7 @@ def make_bento(ref: str, gpu: bool, export: str | None = None) -> str:
             shutil.rmtree(folder, ignore_errors=True)  # what a build that was cut short left
             _build(context, tag, home)
             try:
-                try_bento(folder, Path(scratch, "trial"))
+                _try(folder, Path(scratch, "trial"))
             except LiptellError:
                 _bentoml("delete", "--yes", tag, context=context, home=home)
                 raise
@@ -116,15 +113,25 @@ def _bentoml(*arguments: str, context: Path, home: Path) -> None:
         raise LiptellError(f"`bentoml {arguments[0]}` failed:\n{done.stdout}{done.stderr}")
 
 
-def try_bento(folder: Path, scratch: Path) -> None:
+def _try(folder: Path, scratch: Path) -> None:
     """Serve it in this environment, out of the workspace's reach, and compare a verdict."""
     copy = shutil.copytree(folder, scratch / "bento")
     (copy / "src" / NEEDS_GPU).unlink(missing_ok=True)  # a GPU's Bento may be built without one
-    video = scratch / "drawn.mp4"
-    write_mp4(video, *perform(0, 0, ""))
-    with _serving(copy, scratch) as client:
+    with socket.create_server((HOST, 0)) as vacant:
+        port = vacant.getsockname()[1]
+    environment = _environment(scratch) | {
+        f"{PREFIX}STATE": str(scratch),
+        "HF_HUB_OFFLINE": "1",
+        "BENTOML_CONTAINERIZED": "true",  # so that it ends if its worker does
+    }
+    video, url = scratch / "drawn.mp4", f"http://{HOST}:{port}"
+    with Processes(scratch, environment) as processes:
+        processes.start("The Bento", sys.executable, "-m", "bentoml", "serve", copy, "--port", port)
+        write_mp4(video, *perform(0, 0, ""))
         expected = Detector(copy / "src" / PACKED_MODEL).predict(video)
-        answer = client.post("/predict", files={"video": video.read_bytes()}).json()
+        processes.wait_for("The Bento", f"{url}/readyz")
+        with httpx.Client(timeout=START_SECONDS, trust_env=False) as client:
+            answer = client.post(f"{url}/predict", files={"video": video.read_bytes()}).json()
     for name in ("model", "reason", "analysed", "score"):
         ours, theirs = expected.model_dump()[name], answer.get(name)
         near = (
@@ -132,41 +139,6 @@ def try_bento(folder: Path, scratch: Path) -> None:
         )
         if ours != theirs and not near:
             raise LiptellError(f"The Bento answered {answer}, and its `{name}` should be {ours}.")
-
-
-@contextmanager
-def _serving(bento: Path, scratch: Path) -> Iterator[httpx.Client]:
-    with socket.create_server(("127.0.0.1", 0)) as vacant:
-        port = vacant.getsockname()[1]
-    command = [sys.executable, "-m", "bentoml", "serve", str(bento), "--port", str(port)]
-    environment = _environment(scratch) | {
-        f"{PREFIX}STATE": str(scratch),
-        "HF_HUB_OFFLINE": "1",
-        "BENTOML_CONTAINERIZED": "true",  # so that it ends if its worker does
-    }
-    output = scratch / "output.txt"
-    with (
-        output.open("wb") as log,
-        subprocess.Popen(command, cwd=scratch, env=environment, stdout=log, stderr=log) as server,
-        httpx.Client(
-            base_url=f"http://127.0.0.1:{port}", timeout=START_SECONDS, trust_env=False
-        ) as client,
-    ):
-        try:
-            deadline = time.monotonic() + START_SECONDS
-            while not _is_ready(client):
-                if server.poll() is not None or time.monotonic() > deadline:
-                    raise LiptellError(f"The Bento did not start:\n{output.read_text()[-3000:]}")
-                time.sleep(0.2)
-            yield client
-        finally:
-            server.terminate()
-
-
-def _is_ready(client: httpx.Client) -> bool:
-    with suppress(httpx.TransportError):
-        return client.get("/readyz", timeout=2).is_success
-    return False
 
 
 def _environment(home: Path) -> dict[str, str]:

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -25,12 +25,14 @@ def path_with_liptell() -> str:
 
 
 @contextmanager
-def tethered(command: Sequence[str], **options: Any) -> Iterator[subprocess.Popen[str]]:
+def tethered(
+    command: Sequence[str], env: Mapping[str, str] = os.environ, **options: Any
+) -> Iterator[subprocess.Popen[str]]:
     """Start a command, with `Popen`'s options. None of its processes outlives the block."""
     tether = subprocess.Popen(
         [sys.executable, "-P", __file__, *command],
         stdin=subprocess.PIPE,
-        env=os.environ | options.pop("env", {}) | {"PATH": path_with_liptell()},
+        env={**env, "PATH": path_with_liptell()},
         start_new_session=True,
         text=True,
         errors="replace",

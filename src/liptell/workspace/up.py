@@ -3,13 +3,10 @@
 import os
 import signal
 import socket
-import subprocess
-import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-import httpx
 from filelock import FileLock, Timeout
 
 from liptell.core.errors import LiptellError
@@ -30,64 +27,9 @@ from liptell.workspace.addresses import (
     without_secrets,
 )
 from liptell.workspace.flow import prepare_prefect
-from liptell.workspace.tether import tethered
+from liptell.workspace.processes import HOST, LOGS, Processes
 
-HOST = "127.0.0.1"
-LOGS = STATE / "logs"
 POOL = "PREFECT_DEFAULT_WORK_POOL_NAME"
-START_SECONDS = 300
-POLL_SECONDS = 2
-LINES_SHOWN = 15
-
-
-class Processes(ExitStack):
-    """Each has a log, and they stop in the reverse of the order in which they started."""
-
-    def __init__(self, root: Path) -> None:
-        super().__init__()
-        self._root = root
-        self._running: dict[str, subprocess.Popen[str]] = {}
-
-    def start(self, name: str, *command: object, **env: str) -> None:
-        (self._root / LOGS).mkdir(exist_ok=True)
-        with self._log(name).open("a") as log:
-            options = {"cwd": self._root, "stdout": log, "stderr": log}
-            env["PYTHONUNBUFFERED"] = "1"
-            process = tethered(list(map(str, command)), env=env, **options)
-            self._running[name] = self.enter_context(process)
-
-    def run(self, name: str, *command: object) -> None:
-        self.start(name, *command)
-        if self._running.pop(name).wait():
-            raise self._failure(name, "failed")
-
-    def wait_until(self, done: Callable[[], object], pause: float = POLL_SECONDS) -> None:
-        while not done():
-            for name, process in self._running.items():
-                if process.poll() is not None:
-                    raise self._failure(name, "stopped")
-            time.sleep(pause)
-
-    def wait_for(self, name: str, url: str) -> None:
-        deadline = time.monotonic() + START_SECONDS
-
-        def answers() -> bool:
-            if time.monotonic() > deadline:
-                raise self._failure(name, f"did not answer within {START_SECONDS} s")
-            with suppress(httpx.TransportError):
-                return client.get(url).is_success
-            return False
-
-        with httpx.Client(trust_env=False) as client:
-            self.wait_until(answers, 0.25)
-
-    def _log(self, name: str) -> Path:
-        return self._root / LOGS / f"{name.lower()}.log"
-
-    def _failure(self, name: str, what: str) -> LiptellError:
-        last = self._log(name).read_text("utf-8", "replace").splitlines()[-LINES_SHOWN:]
-        heading = f"{name} {what}. {os.path.relpath(self._log(name))} ends:"
-        return LiptellError(without_secrets("\n  ".join([heading, *last])))
 
 
 def up(root: Path, ports: Mapping[str, int]) -> None:
