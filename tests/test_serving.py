@@ -84,6 +84,11 @@ def test_the_token_is_required(client, header, route):
     assert refusal(answer) == (401, "unauthorized")
 
 
+def test_an_unknown_route_or_method_gets_the_same_shape_of_error(client):
+    assert refusal(client.post("/predikt")) == (404, "not_found")
+    assert refusal(client.get("/predict")) == (405, "bad_request")
+
+
 def test_a_url_or_path_in_place_of_a_file_is_refused_and_not_fetched(client, talking):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setblocking(False)

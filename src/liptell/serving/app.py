@@ -15,6 +15,8 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.routing import BaseRoute, Match
+from starlette.types import Receive, Scope, Send
 
 from liptell.monitoring.log import LogError
 from liptell.serving import metrics
@@ -25,6 +27,19 @@ from liptell.serving.routes import router
 from liptell.serving.settings import Settings
 
 logger = logging.getLogger(__name__)
+
+
+class _Nowhere(BaseRoute):
+    """BentoML passes on only what some route matches, and answers the rest in plain text.
+
+    As the last partial match, this leaves BentoML its own routes, and a wrong method its 405.
+    """
+
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        return Match.PARTIAL if scope["type"] == "http" else Match.NONE, {}
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        raise RefusedError(404, "not_found", "There is no such route. /openapi.json lists them.")
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -68,6 +83,7 @@ def create_app(settings: Settings) -> FastAPI:
     async def measurements() -> Response:
         return Response(generate_latest(metrics.REGISTRY), media_type=CONTENT_TYPE_LATEST)
 
+    app.router.routes.append(_Nowhere())
     expected = RefusedError, RequestValidationError, ValidationError, HTTPException
     for kind in (*expected, ClientDisconnect, LogError, OSError, Exception):
         app.add_exception_handler(kind, _refuse)
