@@ -115,6 +115,13 @@ def test_a_candidate_worse_than_the_champion_is_refused_and_the_champion_stays(t
         assert "refused" in promotion.offer(candidate)
         assert (candidate.version, Registry().champion().version) == (2, 1)
 
+        # A champion that is out of reach for a while costs a candidate only that run.
+        (root / ".liptell/mlflow" / Registry().champion().run_id).rename(tmp_path / "away")
+        decision = challenge(root)
+        assert "could not be loaded" in decision.reasons[-1]
+        candidates.register(root, decision.reasons, decision.champion)
+        assert not candidates.decided(root, again=False)
+
 
 def test_with_real_videos_only_it_trains_on_forged_ones_and_says_so(retrain):
     for file in (layout.ASSIGNED, layout.SPLITS):

@@ -9,7 +9,7 @@ from mlflow.exceptions import MlflowException
 
 from liptell.core import layout
 from liptell.core.errors import LiptellError
-from liptell.core.settings import Params, read_params
+from liptell.core.settings import read_params
 from liptell.evaluation.champion import compare, rescore
 from liptell.evaluation.decision import Check, Decision, at_most, not_judged, require
 from liptell.evaluation.report import Report
@@ -28,28 +28,30 @@ def challenge(root: Path) -> Decision:
         verdicts = untouched(pd.read_parquet(layout.TRIAL))
         checks = Decision.model_validate_json(layout.GATE.read_bytes()).checks
         checks.append(_latency(verdicts, params.gate.max_seconds_per_second))
-        if champion := registry.champion():
-            checks += _against(champion, registry, verdicts, params)
-        else:
+        compared_with = None
+        if not (champion := registry.champion()):
             checks.append(not_judged("champion", "there is no champion to compare with"))
-        decision = Decision.of(checks, champion.version if champion else None)
+        else:
+            try:
+                detector, earlier = _open(champion, registry)
+            except (LiptellError, MlflowException, OSError) as error:
+                # Refused, it can be promoted by hand. Not yet compared, it is judged again by
+                # the next run, in case only a bucket was down.
+                finding = f"the champion could not be loaded: {error}"
+                checks.append(require("champion", False, finding))
+            else:
+                theirs, compared_with = rescore(detector, earlier, verdicts), champion.version
+                checks += compare(verdicts, theirs, params.gate, params.calibration)
+        decision = Decision.of(checks, compared_with)
         report = Report.model_validate_json(layout.REPORT_DATA.read_bytes())
         report.write(layout.MODEL_CARD, decision)
     return decision
 
 
-def _against(
-    champion: Version, registry: Registry, verdicts: pd.DataFrame, params: Params
-) -> list[Check]:
-    try:
-        detector = load(champion.version)
-        with registry.report(champion, layout.TRIAL.name) as file:
-            earlier = untouched(pd.read_parquet(file))
-    except (LiptellError, MlflowException, OSError) as error:
-        # Refused and registered, the candidate can still be promoted by hand over a broken one.
-        return [require("champion", False, f"the champion could not be loaded: {error}")]
-    theirs = rescore(detector, earlier, verdicts)
-    return list(compare(verdicts, theirs, params.gate, params.calibration))
+def _open(champion: Version, registry: Registry) -> tuple[Detector, pd.DataFrame]:
+    """With the verdicts by which the gate judged it."""
+    with registry.report(champion, layout.TRIAL.name) as file:
+        return load(champion.version), untouched(pd.read_parquet(file))
 
 
 def _latency(verdicts: pd.DataFrame, limit: float) -> Check:
