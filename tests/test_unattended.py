@@ -131,6 +131,10 @@ def test_drift_and_new_labels_lead_to_a_new_champion_and_a_rollback_undoes_it(ro
     with webhook() as (url, told), up(root, ports, LIPTELL_WEBHOOK_URL=url, **variables) as site:
         assert site.lines[0] == ["Prefect", f"http://127.0.0.1:{ports['prefect']}"]
         assert site.served() is None
+        for origin, status in {"a.example": 400, f"localhost:{ports['prefect']}": 200}.items():
+            asking = {"Origin": f"http://{origin}", "Access-Control-Request-Method": "POST"}
+            answer = httpx.options(f"{site.lines[0][1]}/api/deployments/", headers=asking)
+            assert answer.status_code == status
         site.start("retrain")
         assert site.next_outcome()[0] == "Promoted"
         until(lambda: site.served() == 1, LONG, pause=1)

@@ -13,11 +13,15 @@ from liptell.core.errors import LiptellError, TransientError
 from liptell.core.layout import STATE
 from liptell.workspace.addresses import PREFECT, addresses
 
+ORIGINS = "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS"
+"""By Prefect's default, any site that the user visits could have its worker run commands."""
+
 
 def prepare_prefect(root: Path) -> None:
     """Before Prefect is imported, since that is when it reads its settings."""
     (root / STATE).mkdir(exist_ok=True)
     os.environ.setdefault("PREFECT_HOME", str(root / STATE / "prefect"))
+    os.environ.setdefault(ORIGINS, "")
     if address := addresses(root).get(PREFECT):
         os.environ[PREFECT] = address
 

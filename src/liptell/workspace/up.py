@@ -26,7 +26,7 @@ from liptell.workspace.addresses import (
     named,
     without_secrets,
 )
-from liptell.workspace.flow import prepare_prefect
+from liptell.workspace.flow import ORIGINS, prepare_prefect
 from liptell.workspace.processes import HOST, LOGS, Processes
 
 POOL = "PREFECT_DEFAULT_WORK_POOL_NAME"
@@ -69,6 +69,7 @@ def _run(root: Path, ports: Mapping[str, int], processes: Processes) -> None:
     theirs = named()
     if PREFECT in ours:
         os.environ[PREFECT] = ours[PREFECT]
+        os.environ.setdefault(ORIGINS, f"http://localhost:{ports[PREFECT]}")  # its own page
     os.environ.setdefault(POOL, "liptell")
     prepare_prefect(root)
 
