@@ -54,10 +54,11 @@ class Utterance:
     def sound(self, pitch: float, cloned: bool, rng: np.random.Generator) -> Signal:
         """Harmonics shaped by the formants. A cloned voice is flat and has a vocoder's hiss."""
         fundamental = pitch * (np.ones_like(self.melody) if cloned else self.melody)
-        orders = np.arange(1, int(3600 / pitch))[:, None]
-        hertz = orders * fundamental
-        gains = sum(1 / (1 + ((hertz - self.vowel[:, i]) / 120) ** 2) for i in (0, 1))
-        voice = (gains * np.sin(2 * np.pi * orders * fundamental.cumsum() / SAMPLE_RATE)).sum(0)
+        turns, formants = fundamental.cumsum(), self.vowel.T[:2].copy()
+        voice = np.zeros_like(fundamental)
+        for order in range(1, int(3600 / pitch)):
+            gain = sum(1 / (1 + ((order * fundamental - hertz) / 120) ** 2) for hertz in formants)
+            voice += gain * np.sin(2 * np.pi * order * turns / SAMPLE_RATE)
         if cloned:
             voice += 0.15 * np.diff(rng.normal(size=len(voice) + 1))
         room = rng.uniform(0.002, 0.01) * rng.normal(size=len(voice))
