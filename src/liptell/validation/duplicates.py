@@ -1,6 +1,6 @@
 """Videos in different splits that share a stretch of picture or of sound."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,8 @@ WORDS = {"video": "picture", "audio": "sound"}
 MAX_DIFFERENCE = 0.17
 """The share of their bits in which two marks of one recording may differ."""
 ROUNDS, NEIGHBOURS = 16, 4
+BLOCK = 2**13
+"""Marks compared at once. So few stay in the processor's cache."""
 
 
 def set_aside(table: pd.DataFrame, repeats: pd.Series) -> pd.DataFrame:
@@ -53,19 +55,25 @@ def alike(marks: NDArray[np.uint8]) -> NDArray[np.intp]:
     another therefore makes neighbours of them, in n log n time however many are alike.
     """
     count, size = marks.shape
-    groups = np.arange(count)
+    groups, places = np.arange(count), np.arange(count, dtype=np.uint64)
     for start in range(0, size, size // ROUNDS) if count else ():
-        run = marks.take(range(start, start + 4), axis=1, mode="wrap")
-        order = run.view(np.uint32).ravel().argsort(kind="stable")
-        words, pairs = marks.view(np.uint64)[order], []
-        for step in range(1, NEIGHBOURS + 1):
-            differing = np.bitwise_count(words[step:] ^ words[:-step]).sum(1, dtype=np.uint16)
-            close = np.flatnonzero(differing <= MAX_DIFFERENCE * 8 * size)
-            pairs.append(groups[order[[close, close + step]]])
-        links = np.hstack(pairs)
+        run = marks.take(range(start, start + 4), axis=1, mode="wrap").view(np.uint32).ravel()
+        # A stable `argsort`, several times as fast.
+        order = np.sort(run.astype(np.uint64) << 32 | places).astype(np.uint32)
+        blocks = (order[first : first + BLOCK + NEIGHBOURS] for first in range(0, count, BLOCK))
+        links = groups[np.hstack([pair for block in blocks for pair in _close(marks, block)])]
         graph = coo_array((np.ones(links.shape[1], bool), links), (count, count))
         groups = connected_components(graph, directed=False)[1][groups]
     return groups
+
+
+def _close(marks: NDArray[np.uint8], order: NDArray[np.uint32]) -> Iterator[NDArray[np.uint32]]:
+    """(2, pairs): those that differ little, of the marks that are neighbours in `order`."""
+    words = marks.view(np.uint64).take(order, 0).T.copy()
+    for step in range(1, NEIGHBOURS + 1):
+        differing = np.bitwise_count(words[:, step:] ^ words[:, :-step]).sum(0, dtype=np.uint16)
+        close = np.flatnonzero(differing <= MAX_DIFFERENCE * 8 * marks.shape[1])
+        yield order[[close, close + step]]
 
 
 def _marks(fingerprints: Sequence[bytes], size: int) -> tuple[NDArray[np.uint8], NDArray[np.intp]]:
