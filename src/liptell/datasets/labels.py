@@ -35,7 +35,7 @@ def labels(table: pd.DataFrame) -> list[Label]:
             (segments and parse_segments(segments)) or (),
             source == FORGE_SOURCE,
         )
-        for label, video, audio, segments, source in table[names].itertuples(index=False)
+        for label, video, audio, segments, source in table[names].to_numpy().tolist()
     ]
 
 

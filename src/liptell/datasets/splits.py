@@ -38,13 +38,13 @@ def assign_splits(table: pd.DataFrame, settings: SplitSettings, min_gate: int) -
 
     why = pd.Series("", table.index)
     why[(use == "pretrain") & (table["label"] == "fake")] = FAKE_IN_PRETRAINING
-    why[(why == "") & (split != "test") & _among(groups, groups[use == "test"])] = SPEAKER_TESTED
+    why[(why == "") & (split != "test") & among(groups, groups[use == "test"])] = SPEAKER_TESTED
     split = split.mask(why != "", UNUSED)
     if _gate_size(table["label"], split) < min_gate:
         split = split.replace("gate", "train")
 
     held_out = groups[split.isin(HELD_OUT)]
-    why[split.isin(LEARNED) & _among(groups, held_out)] = SPEAKER_HELD_OUT
+    why[split.isin(LEARNED) & among(groups, held_out)] = SPEAKER_HELD_OUT
     why[(why == "") & split.isin(LEARNED) & borrows_from(table, held_out)] = DONOR_HELD_OUT
     return table.assign(split=split.mask(why != "", UNUSED), **{WHY: why})
 
@@ -57,12 +57,17 @@ def given_splits(table: pd.DataFrame, settings: SplitSettings) -> pd.Series:
 def borrows_from(table: pd.DataFrame, speakers: pd.Series) -> pd.Series:
     """Whether each row has a donor among `speakers`."""
     donors = table[DONOR][table[DONOR] != ""].str.split(";").explode().str.strip()
-    return pd.Series(table.index.isin(donors.index[_among(donors, speakers)]), table.index)
+    return pd.Series(table.index.isin(donors.index[among(donors, speakers)]), table.index)
 
 
 def draw(group: str, seed: int) -> float:
     """A number in [0, 1) that only `group` and `seed` decide."""
     return int.from_bytes(hashlib.sha256(f"{seed}/{group}".encode()).digest()[:6]) / 2**48
+
+
+def by_lot(rows: pd.DataFrame) -> pd.DataFrame:
+    """Shuffled by their paths alone, so that added rows change little of which come first."""
+    return rows.sort_values("path", key=lambda paths: paths.map(lambda path: draw(path, 0)))
 
 
 def _share_out(
@@ -96,6 +101,6 @@ def _gate_size(labels: pd.Series, split: pd.Series) -> int:
     return min(real, fake) if has_fakes else real
 
 
-def _among(names: pd.Series, others: pd.Series) -> pd.Series:
+def among(names: pd.Series, others: pd.Series | pd.Index) -> pd.Series:
     """`isin`, which for text is slow when `others` is long."""
     return pd.Series(pd.Index(others.unique()).get_indexer(names) >= 0, names.index)

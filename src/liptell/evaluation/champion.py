@@ -7,11 +7,12 @@ import pandas as pd
 
 from liptell.core.settings import CalibrationSettings, GateSettings
 from liptell.datasets.manifest import FORGE_SOURCE
-from liptell.datasets.splits import draw
+from liptell.datasets.splits import among, by_lot
 from liptell.evaluation.decision import Check, not_judged, require
 from liptell.evaluation.gate import enough_videos
 from liptell.evaluation.results import seen_by, slice_members, tabulate
 from liptell.inference.detector import Detector
+from liptell.metrics.curves import Flags
 from liptell.metrics.intervals import interval, resampled
 from liptell.metrics.summary import Measure
 
@@ -34,8 +35,8 @@ def rescore(champion: Detector, earlier: pd.DataFrame, verdicts: pd.DataFrame) -
     It has an unfair advantage on speakers that it learned from. For those, its `earlier`
     out-of-fold verdicts stand in, and a video without one is left out.
     """
-    rows = verdicts.sort_values("path", key=lambda paths: paths.map(lambda path: draw(path, 0)))
-    seen, known = seen_by(champion.card, rows), rows["path"].isin(earlier["path"])
+    rows = by_lot(verdicts)
+    seen, known = seen_by(champion.card, rows), among(rows["path"], earlier["path"])
     rows = rows[~seen | known].groupby("label").head(MAX_VIDEOS)
     fresh, stored = rows[~seen[rows.index]], rows[seen[rows.index]]
     fresh = tabulate(fresh, champion.assess_all(list(fresh["path"])), champion.card)
@@ -59,7 +60,7 @@ def compare(
         return
     candidate, limits = candidate.loc[champion.index], gate.champion
 
-    def paired(title: str, rows: pd.Series, max_drop: float, confidence: float) -> Iterator[Check]:
+    def paired(title: str, rows: Flags, max_drop: float, confidence: float) -> Iterator[Check]:
         ours, theirs = (
             resampled(Measure(each[rows], settings), each["speaker"][rows])
             for each in (candidate, champion)
@@ -78,7 +79,7 @@ def compare(
                 f"{theirs[figure][0]:.3f} (a gain of {low:+.3f} to {high:+.3f})",
             )
 
-    yield from paired("", pd.Series(True, candidate.index), limits.max_drop, 0.95)
+    yield from paired("", np.ones(len(candidate), bool), limits.max_drop, 0.95)
     for column, value, members in slice_members(candidate, gate.slices.min_videos):
         if (candidate["label"][members] == "fake").sum() >= gate.slices.min_videos:
             title = f"{column} '{value}': "

@@ -6,7 +6,7 @@ from liptell.core.errors import LiptellError
 from liptell.evaluation.audit import GUESS, audit
 from liptell.evaluation.report import Report
 from liptell.evaluation.results import FACTS, seen_by, tabulate
-from liptell.evaluation.robustness import with_stresses
+from liptell.evaluation.stress import with_stresses
 from liptell.inference.detector import Detector
 
 

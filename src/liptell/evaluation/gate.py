@@ -10,8 +10,7 @@ from liptell.datasets.manifest import UNNAMED
 from liptell.evaluation.audit import Leaning, leaning
 from liptell.evaluation.decision import Check, Decision, at_least, at_most, not_judged, require
 from liptell.evaluation.results import SEEN, Slices, slices
-from liptell.evaluation.robustness import Robustness, robustness, untouched
-from liptell.evaluation.stress import TRIMMED
+from liptell.evaluation.robustness import TRIMMED, Robustness, robustness, untouched
 from liptell.metrics.summary import Figures, figures
 
 UNBEATABLE = 0.98
@@ -26,12 +25,14 @@ def decide(trial: pd.DataFrame, gate: GateSettings, settings: CalibrationSetting
     enough = enough_videos(verdicts, gate.min_videos)
     checks = [enough, *_speakers(verdicts, gate.need_speakers)]
     if enough.outcome == "passed":
-        overall, stressed = figures(verdicts, settings), robustness(trial, settings)
+        overall = figures(verdicts, settings, intervals=False)
+        stressed = robustness(trial, settings, intervals=False)
+        sliced = slices(verdicts, settings, gate.slices.min_videos, intervals=False)
         checks += [
             *_overall(overall, gate),
             *_shortcuts(leaning(verdicts), stressed, gate),
             *_stresses(stressed, gate.stress),
-            *_slices(slices(verdicts, settings, gate.slices.min_videos), overall.real, gate.slices),
+            *_slices(sliced, overall.real, gate.slices),
         ]
     return Decision.of(checks)
 

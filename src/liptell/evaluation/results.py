@@ -1,8 +1,9 @@
 """A model's verdicts on labelled videos, and the figures drawn from them."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
 import pandas as pd
 
 from liptell.bundle import ModelCard, speaker_mark
@@ -12,11 +13,15 @@ from liptell.core.schema import Record
 from liptell.core.settings import CalibrationSettings
 from liptell.datasets.labels import labels
 from liptell.datasets.manifest import FORGE_SOURCE, UNNAMED
-from liptell.inference.detector import Assessment
+from liptell.datasets.splits import among
 from liptell.inference.verdict import Failure
+from liptell.metrics.curves import Flags
 from liptell.metrics.localisation import localisation
 from liptell.metrics.ranking import auc
-from liptell.metrics.summary import Figures, figures
+from liptell.metrics.summary import COLUMNS, Figures, figures
+
+if TYPE_CHECKING:  # the gate and the report start without torch
+    from liptell.inference.detector import Assessment
 
 EMBEDDING, FACTS = "_embedding", "_facts"
 FOLD = "_fold"
@@ -36,6 +41,8 @@ FAKE_STREAM = {
     ("real", "real"): "neither (mismatched)",
 }
 MAX_SLICE_VALUES = 50
+OPEN_ENDED, MAX_OPEN_ENDED = ("method", "source"), 500
+"""These may have more. Each value costs a pass over the table, and may be one video's alone."""
 
 
 class Evaluation(Record):
@@ -58,7 +65,7 @@ Slices = dict[str, dict[str, Figures]]
 
 
 def tabulate(
-    table: pd.DataFrame, assessments: Iterable[Assessment], card: ModelCard
+    table: pd.DataFrame, assessments: Iterable["Assessment"], card: ModelCard
 ) -> pd.DataFrame:
     """`table` with a model's answer for each of its rows."""
     rows = list(map(_row, track(assessments, "Scoring", len(table))))
@@ -67,10 +74,10 @@ def tabulate(
 
 
 def seen_by(card: ModelCard, table: pd.DataFrame) -> pd.Series:
-    return table["speaker"].map(speaker_mark).isin(card.seen_speakers)
+    return among(table["speaker"].map(speaker_mark), pd.Series(card.seen_speakers, dtype=str))
 
 
-def _row(assessment: Assessment) -> dict[str, Any]:
+def _row(assessment: "Assessment") -> dict[str, Any]:
     answer, embedding, facts, _ = assessment
     beside = {EMBEDDING: embedding, FACTS: facts.model_dump() if facts else None}
     if isinstance(answer, Failure):
@@ -112,35 +119,41 @@ def _localisation(verdicts: pd.DataFrame) -> dict[str, float]:
         label.segments or [(0.0, end)] * label.fake
         for label, end in zip(known, durations, strict=True)
     ]
-    proposals = ([tuple(each) for each in found] for found in verdicts["proposals"])
-    return localisation(list(zip(proposals, truths, strict=True)))
+    return localisation(list(zip(verdicts["proposals"], truths, strict=True)))
 
 
-def slice_members(verdicts: pd.DataFrame, min_reals: int) -> Iterator[tuple[str, str, pd.Series]]:
+def slice_members(verdicts: pd.DataFrame, min_reals: int) -> Iterator[tuple[str, str, Flags]]:
     """Each value of each descriptive column, and which rows are judged for it.
 
     A value with fewer real videos of its own, as a method has, is set against all of them.
     """
-    real = verdicts["label"] == "real"
-    streams = zip(verdicts["video_label"], verdicts["audio_label"], strict=True)
+    real = (verdicts["label"] == "real").to_numpy()
+    streams = zip(verdicts["video_label"].tolist(), verdicts["audio_label"].tolist(), strict=True)
     stream = pd.Series([FAKE_STREAM.get(pair, "") for pair in streams], verdicts.index)
     for column, values in verdicts.assign(**{"fake stream": stream.mask(real, "")}).items():
         if column in NOT_SLICES or str(column).startswith("_"):
             continue
-        distinct = sorted(values.unique())
-        wanted = len(distinct) <= MAX_SLICE_VALUES or column in ("method", "source")
-        for value in distinct if wanted and len(distinct) > 1 else ():
-            members = values == value
-            if value:
-                yield (
-                    str(column),
-                    value,
-                    members if (members & real).sum() >= min_reals else members | real,
-                )
+        codes, distinct = pd.factorize(values, sort=True, use_na_sentinel=False)
+        wanted = len(distinct) <= MAX_SLICE_VALUES or column in OPEN_ENDED
+        commonest = np.argsort(-np.bincount(codes), kind="stable")[:MAX_OPEN_ENDED]
+        for code in np.sort(commonest) if wanted and len(distinct) > 1 else ():
+            members = codes == code
+            if value := distinct[code]:
+                alone = (members & real).sum() >= min_reals
+                yield str(column), value, members if alone else members | real
 
 
-def slices(verdicts: pd.DataFrame, settings: CalibrationSettings, min_reals: int = 1) -> Slices:
+def slices(
+    verdicts: pd.DataFrame,
+    settings: CalibrationSettings,
+    min_reals: int = 1,
+    intervals: bool = True,
+) -> Slices:
+    """A column with over `MAX_SLICE_VALUES` gets no intervals."""
     found: Slices = {}
+    narrow = verdicts[COLUMNS]
+    many = {name for name in OPEN_ENDED if verdicts[name].nunique() > MAX_SLICE_VALUES}
     for column, value, members in slice_members(verdicts, min_reals):
-        found.setdefault(column, {})[value] = figures(verdicts[members], settings)
+        result = figures(narrow[members], settings, intervals and column not in many)
+        found.setdefault(column, {})[value] = result
     return found

@@ -17,7 +17,10 @@ from liptell.clips.clip import Clip
 from liptell.clips.facts import FileFacts
 from liptell.clips.spec import SAMPLE_RATE, ClipSpec
 from liptell.core.errors import MediaError
-from liptell.evaluation.results import FACTS
+from liptell.datasets.splits import by_lot
+from liptell.evaluation.results import FACTS, tabulate
+from liptell.evaluation.robustness import STRESS, TRIMMED
+from liptell.inference.detector import Detector
 from liptell.media.decode import open_recording
 from liptell.media.encode import add_sound, add_streams
 from liptell.media.picture import Picture
@@ -28,6 +31,7 @@ TICK = Fraction(1, 1000)
 HISS = 3e-4
 """The level of added silence. Digital silence would test nothing, since it is never examined."""
 MIN_KEPT_SECONDS = 1.0
+PREFERRED_SECONDS = 20
 
 
 class Stress(NamedTuple):
@@ -44,7 +48,6 @@ class Stress(NamedTuple):
     lag: float = 0
 
 
-TRIMMED = "silence trimmed"
 STRESSES = {
     "re-encoded": Stress(crf=30, audio_bit_rate=24_000),
     "downscaled": Stress(shrink=True),
@@ -53,6 +56,21 @@ STRESSES = {
     TRIMMED: Stress(trim=True),
     "audio late": Stress(lag=0.04),
 }
+
+
+def with_stresses(detector: Detector, verdicts: pd.DataFrame, videos: int) -> pd.DataFrame:
+    """`verdicts`, then a row for each stress on so many of them: half real, and short if can be."""
+    verdicts = verdicts.assign(**{STRESS: ""})
+    whole = by_lot(verdicts[verdicts["reason"].isna()])
+    whole = whole.sort_values("duration", kind="stable", key=lambda x: x.clip(PREFERRED_SECONDS))
+    chosen = whole.groupby("label").head((videos + 1) // 2)
+    if chosen.empty:
+        return verdicts
+    rows = chosen.loc[chosen.index.repeat(len(STRESSES))].reset_index(drop=True)
+    clips = stressed_clips(chosen, detector.card.clip_spec)
+    assessments = map(detector.assess, clips, rows["path"])
+    rows = tabulate(rows.assign(**{STRESS: [*STRESSES] * len(chosen)}), assessments, detector.card)
+    return pd.concat([verdicts, rows], ignore_index=True)
 
 
 def stressed_clips(verdicts: pd.DataFrame, spec: ClipSpec) -> Iterator[Clip | MediaError]:

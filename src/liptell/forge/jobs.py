@@ -6,8 +6,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from liptell.clips.spec import ClipSpec, View
 from liptell.core.settings import ForgeMethod, ForgeSettings
 from liptell.datasets.manifest import FORGE_SOURCE
+from liptell.media.encode import FPS
+
+HEAD = View(fps=FPS, size=256, region="head")
+ORIGINALS = ClipSpec(views=(HEAD,), jpeg_quality=100)
+
+Rows = list[dict[str, str]]
+"""Of a manifest: the videos that one job made."""
 
 
 class Job(NamedTuple):

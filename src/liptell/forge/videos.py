@@ -1,33 +1,18 @@
 """Forged videos as files, with real twins and a manifest."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from liptell.clips.spec import ClipSpec, View
 from liptell.clips.update import stamp
 from liptell.core.errors import MediaError
 from liptell.core.progress import console, track
 from liptell.core.settings import ForgeSettings
 from liptell.datasets.manifest import FORGE_SOURCE, OPTIONAL, REQUIRED
-from liptell.forge.channel import through_channel
-from liptell.forge.jobs import Job, plan_jobs
-from liptell.forge.takes import Take, looped, usable_span, with_joins
-from liptell.media.encode import FPS, write_mp4
+from liptell.forge.jobs import Job, Rows, plan_jobs
 from liptell.media.pool import ReaderPool
-from liptell.media.read import read_clip
-
-HEAD = View(fps=FPS, size=256, region="head")
-ORIGINALS = ClipSpec(views=(HEAD,), jpeg_quality=100)
-FAKES_A_TWIN = 2
-WORDS = {True: "fake", False: "real"}
-
-Rows = list[dict[str, str]]
-"""Of a manifest: the videos that one job made."""
 
 
 def forge_videos(
@@ -74,43 +59,7 @@ def forged_table(originals: pd.DataFrame, made: Sequence[Rows]) -> pd.DataFrame:
     )
 
 
-def _forge_one(folder: Path, home: Path, job_name: str, job: Job) -> Rows:
-    clip = read_clip(home / job.original, ORIGINALS)
-    if not usable_span(clip):
-        return []
-    rng = np.random.default_rng(job.seed)
-    donor, voice = job.original, None
-    if job.donor != job.original:
-        other = read_clip(home / job.donor, ClipSpec(views=(), jpeg_quality=None))
-        if usable_span(other):
-            donor, voice = job.donor, Take.cut(other, job.max_seconds, rng).audio
+def _forge_one(folder: Path, home: Path, name: str, job: Job) -> Rows:
+    from liptell.forge.twins import write_twins  # with torch, which only a worker needs
 
-    rows: Rows = []
-    for first in range(0, len(job.methods), FAKES_A_TWIN):
-        # A twin and its fakes share their cut, their channel, their level and their encoding.
-        take = Take.cut(clip, job.max_seconds, rng)
-        level = rng.uniform(0.02, 0.06)
-        crf, bit_rate = int(rng.integers(16, 29)), 8000 * int(rng.integers(4, 11))
-        other_audio = (
-            looped(take.audio, len(take.audio) // 2, len(take.audio)) if voice is None else voice
-        )
-        channel = int(rng.integers(2**62))
-        for method in (None, *job.methods[first : first + FAKES_A_TWIN]):
-            clean, label = with_joins(take, method, other_audio, rng)
-            made = through_channel(clean, channel)
-            name = stamp(job_name, len(rows))[:16] + ".mp4"
-            sound = (made.audio * level / (made.audio.std() + 1e-9)).clip(-1, 1)
-            write_mp4(folder / name, list(made.videos[HEAD]), sound, crf, bit_rate)
-            rows.append(
-                {
-                    "path": name,
-                    "label": WORDS[label.fake],
-                    "video_label": WORDS[bool(label.video)],
-                    "audio_label": WORDS[bool(label.audio)],
-                    "method": method or "",
-                    "fake_segments": json.dumps(label.segments) if label.segments else "",
-                    "original": job.original,
-                    "donor": donor if label.mismatched else job.original,
-                }
-            )
-    return rows
+    return write_twins(folder, home, name, job)

@@ -49,17 +49,20 @@ class Ranking:
     """Videos in order of their scores. Those whose score is NaN are left out."""
 
     def __init__(self, scores: Array, fake: Flags) -> None:
-        self._order = np.argsort(-scores)[: np.isfinite(scores).sum()]
-        self._fake = fake[self._order]
+        order = np.argsort(-scores)[: np.isfinite(scores).sum()]
         # Equal scores pass a threshold together.
-        self._steps = np.append(0, np.flatnonzero(np.diff(scores[self._order], append=np.inf)) + 1)
+        steps = np.append(0, np.flatnonzero(np.diff(scores[order], append=np.inf)) + 1)
+        self._classes = [
+            (order[members], np.append(0, members.cumsum())[steps])
+            for members in (~fake[order], fake[order])
+        ]
+        """Of each: its videos in order, and how many of them have passed at each threshold."""
 
     @np.errstate(invalid="ignore")
     def curves(self, weights: Weights) -> Curves:
-        ordered = weights[:, self._order]
         accused, caught = (
-            np.pad((ordered * members).cumsum(1), [(0, 0), (1, 0)])[:, self._steps]
-            for members in (~self._fake, self._fake)
+            np.pad(weights.take(videos, 1).cumsum(1), [(0, 0), (1, 0)]).take(passed, 1)
+            for videos, passed in self._classes
         )
         return Curves(
             accused / accused[:, -1:], caught / caught[:, -1:], caught / (caught + accused)
@@ -75,13 +78,13 @@ def reliability(
     All are (weightings, `BINS`), with the classes weighed so that `fake_share` of all are fake.
     """
     scored = np.isfinite(scores)
-    scores, fake, weights = scores[scored], fake[scored], weights[:, scored]
-    bins = np.eye(BINS)[(scores * BINS).astype(int).clip(max=BINS - 1)]
-    scale = [(1 - fake_share) / (weights @ ~fake), fake_share / (weights @ fake)]
-    reals, fakes, real_scores, fake_scores = (
-        weights @ (bins * (values * (fake == kind))[:, None]) * scale[kind][:, None]
-        for values in (1, scores)
-        for kind in (0, 1)
+    scores, fake, weights = scores[scored], fake[scored], weights.compress(scored, 1)
+    cells = (scores * BINS).astype(int).clip(max=BINS - 1) + BINS * fake
+    cells = (cells + 2 * BINS * np.arange(len(weights))[:, None]).ravel()
+    counts, sums = (
+        np.bincount(cells, values.ravel(), len(weights) * 2 * BINS).reshape(-1, 2, BINS)
+        for values in (weights, weights * scores)
     )
-    mass = reals + fakes
-    return mass, (real_scores + fake_scores) / mass, fakes / mass
+    scale = np.array([[1 - fake_share], [fake_share]]) / counts.sum(2, keepdims=True)
+    mass = (counts * scale).sum(1)
+    return mass, (sums * scale).sum(1) / mass, (counts * scale)[:, 1] / mass

@@ -32,7 +32,7 @@ def resampled(
     parts = [measure(np.ones((1, len(groups))))]
     for first in range(0, count, at_once):
         times = rng.multinomial(size, np.full(size, 1 / size), min(at_once, count - first))
-        parts.append(measure(times[:, groups].astype(float)))
+        parts.append(measure(times.astype(float).take(groups, 1)))
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 

@@ -6,6 +6,7 @@ Unlike their scorers, this counts the area before the first proposal, and videos
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 AP_IOUS = (0.5, 0.75, 0.9, 0.95)
@@ -20,39 +21,40 @@ Video = tuple[Sequence[Proposal], Sequence[tuple[float, float]]]
 
 def localisation(videos: Sequence[Video]) -> dict[str, float]:
     """Over all of the videos, real ones too. At least one must have a fake segment."""
-    ranked = [sorted(proposals, reverse=True) for proposals, _ in videos]
-    overlaps = [
-        _ious(proposals, truth) for proposals, (_, truth) in zip(ranked, videos, strict=True)
-    ]
-    total = sum(len(truth) for _, truth in videos)
-    order = np.argsort([-score for proposals in ranked for score, _, _ in proposals], kind="stable")
+    proposals = _table([found for found, _ in videos], "score", "start", "end")
+    truths = _table([truth for _, truth in videos], "begins", "ends")
+    proposals = proposals.sort_values(
+        ["score", "video", "start", "end"], ascending=[False, True, False, False], ignore_index=True
+    )
+    proposals["rank"] = proposals.groupby("video").cumcount()
+    pairs = proposals.reset_index(names="proposal").merge(truths.reset_index(names="truth"))
+    starts, ends = pairs[["start", "begins"]].to_numpy(), pairs[["end", "ends"]].to_numpy()
+    pairs["iou"] = (ends.min(1) - starts.max(1)).clip(0) / (ends.max(1) - starts.min(1))
+    pairs = pairs.sort_values(["proposal", "iou", "truth"], ascending=[True, False, True])
+
     result = {}
     for threshold in AP_IOUS:
-        hits = np.array([hit for each in overlaps for hit in _match(each, threshold)], bool)[order]
+        hits = _hits(pairs[pairs["iou"] > threshold], len(proposals))
         precision = hits.cumsum() / np.arange(1, len(hits) + 1)
         envelope = np.maximum.accumulate(precision[::-1])[::-1]
-        result[f"ap_{round(100 * threshold)}"] = float(envelope[hits].sum() / total)
+        result[f"ap_{round(100 * threshold)}"] = float(envelope[hits].sum() / len(truths))
     for count in AR_COUNTS:
-        best = np.concatenate([each[:count].max(0, initial=0) for each in overlaps])
-        result[f"ar_{count}"] = float((best[:, None] > AR_IOUS).mean())
+        best = pairs[pairs["rank"] < count].groupby("truth")["iou"].max().to_numpy()
+        result[f"ar_{count}"] = float((best[:, None] > AR_IOUS).mean(1).sum() / len(truths))
     return result
 
 
-def _ious(
-    proposals: Sequence[Proposal], truth: Sequence[tuple[float, float]]
-) -> NDArray[np.float64]:
-    """(proposals, true segments)."""
-    a, b = np.reshape(proposals, (-1, 1, 3))[..., 1:], np.reshape(truth, (1, -1, 2))
-    shared = np.minimum(a[..., 1], b[..., 1]) - np.maximum(a[..., 0], b[..., 0])
-    extent = np.maximum(a[..., 1], b[..., 1]) - np.minimum(a[..., 0], b[..., 0])
-    return np.asarray(shared.clip(0) / extent, np.float64)
+def _table(by_video: Sequence[Sequence[Sequence[float]]], *columns: str) -> pd.DataFrame:
+    rows = np.array([row for rows in by_video for row in rows], float).reshape(-1, len(columns))
+    video = np.arange(len(by_video)).repeat([len(rows) for rows in by_video])
+    return pd.DataFrame(rows, columns=columns).assign(video=video)
 
 
-def _match(overlaps: NDArray[np.float64], threshold: float) -> list[bool]:
+def _hits(pairs: pd.DataFrame, proposals: int) -> NDArray[np.bool_]:
     """For each proposal, best first: whether it finds a true segment that none has found yet."""
-    free, hits = np.ones(overlaps.shape[1], bool), []
-    for row in overlaps:
-        hits.append(bool((row * free).max(initial=0) > threshold))
-        if hits[-1]:
-            free[(row * free).argmax()] = False
+    hits, found = np.zeros(proposals, bool), set()
+    for proposal, truth in pairs[["proposal", "truth"]].to_numpy().tolist():
+        if not hits[proposal] and truth not in found:
+            hits[proposal] = True
+            found.add(truth)
     return hits

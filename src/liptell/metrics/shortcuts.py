@@ -1,11 +1,13 @@
-"""How well facts about a file, and nothing in it, predict its label."""
+"""How well facts about a file, and nothing in it, predict its label.
+
+scikit-learn is imported where it is used, since the gate wants only `surprise`.
+"""
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.model_selection import GroupKFold
-from sklearn.tree import DecisionTreeClassifier
+
+from liptell.core.cores import cores
 
 FOLDS = 5
 MAX_FITTED = 10_000
@@ -27,21 +29,26 @@ def guess(facts: Array, fake: Flags, others: Array) -> Array:
 
     The classes weigh the same, so one half means that the facts say nothing.
     """
+    from sklearn.ensemble import RandomForestClassifier
+    from sklearn.tree import DecisionTreeClassifier
+
     if fake.all() or not fake.any() or not len(others):
         return np.full(len(others), 0.5)
     order = np.random.default_rng(0).permutation(len(fake))
     kept = np.concatenate([order[fake[order] == kind][:MAX_FITTED] for kind in (False, True)])
     options = {"class_weight": "balanced", "min_samples_leaf": 3, "random_state": 0}
-    model = (
-        RandomForestClassifier(60, **options)
-        if facts.shape[1] > 1
-        else DecisionTreeClassifier(max_leaf_nodes=6, **options)
-    )
-    return np.asarray(model.fit(facts[kept], fake[kept]).predict_proba(others)[:, 1])
+    if facts.shape[1] > 1:
+        model = RandomForestClassifier(60, n_jobs=cores(), **options).fit(facts[kept], fake[kept])
+        model.set_params(n_jobs=1)  # or the trees' votes would be summed in any order
+    else:
+        model = DecisionTreeClassifier(max_leaf_nodes=6, **options).fit(facts[kept], fake[kept])
+    return np.asarray(model.predict_proba(others)[:, 1])
 
 
 def guess_out_of_fold(facts: Array, fake: Flags, groups: pd.Series) -> Array:
     """`guess` for each video, learned from the other groups."""
+    from sklearn.model_selection import GroupKFold
+
     codes, names = pd.factorize(groups)
     chances = np.full(len(fake), 0.5)
     for known, asked in GroupKFold(FOLDS).split(facts, groups=codes) if len(names) >= FOLDS else ():

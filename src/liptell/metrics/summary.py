@@ -1,5 +1,4 @@
-"""The figures for a table of verdicts, with the columns `label`, `verdict`, `score`, `reason` and
-`speaker`."""
+"""The figures for a table of verdicts."""
 
 import numpy as np
 import pandas as pd
@@ -8,7 +7,10 @@ from numpy.typing import NDArray
 from liptell.core.schema import Record
 from liptell.core.settings import CalibrationSettings
 from liptell.metrics.curves import Ranking, reliability
-from liptell.metrics.intervals import Interval, Weights, all_or_none, interval, resampled
+from liptell.metrics.intervals import Draws, Interval, Weights, all_or_none, interval, resampled
+
+COLUMNS = ["label", "verdict", "score", "reason", "speaker"]
+"""Those that the figures are drawn from."""
 
 
 class Figures(Record):
@@ -39,7 +41,9 @@ class Measure:
     def __init__(self, verdicts: pd.DataFrame, settings: CalibrationSettings) -> None:
         self._settings = settings
         self._fake = (verdicts["label"] == "fake").to_numpy()
-        self._verdicts = verdicts["verdict"].to_numpy(str)
+        self._flagged, self._inconclusive = (
+            (verdicts["verdict"] == verdict).to_numpy() for verdict in ("fake", "inconclusive")
+        )
         self._right = (verdicts["verdict"] == verdicts["label"]).to_numpy()
         self._scores = ranked_scores(verdicts)
         self._ranking = Ranking(self._scores, self._fake)
@@ -58,30 +62,38 @@ class Measure:
             "equal_error_rate": curves.equal_error_rate,
             "recall_at_budget": curves.recall_at(self._settings.false_alarm_rate),
             "recall": share(self._right, fake),
-            "false_alarm_rate": share(self._verdicts == "fake", ~fake),
+            "false_alarm_rate": share(self._flagged, ~fake),
             "accuracy": share(self._right, everyone),
             "balanced_accuracy": (share(self._right, fake) + share(self._right, ~fake)) / 2,
             "calibration_error": (mass * np.nan_to_num(np.abs(scores - fakes))).sum(1),
-            "inconclusive": share(self._verdicts == "inconclusive", everyone),
+            "inconclusive": share(self._inconclusive, everyone),
         }
 
 
-def figures(verdicts: pd.DataFrame, settings: CalibrationSettings) -> Figures:
-    draws = resampled(Measure(verdicts, settings), verdicts["speaker"])
+def figures(
+    verdicts: pd.DataFrame, settings: CalibrationSettings, intervals: bool = True
+) -> Figures:
+    """The intervals take hundreds of times as long as the figures."""
+    measure, fakes = Measure(verdicts, settings), int((verdicts["label"] == "fake").sum())
+    once = np.ones((1, len(verdicts)))
+    draws = resampled(measure, verdicts["speaker"]) if intervals else measure(once)
     known = {name: values for name, values in draws.items() if np.isfinite(values[0])}
+    return Figures(
+        real=len(verdicts) - fakes,
+        fake=fakes,
+        **dict.fromkeys(draws) | {name: values[0] for name, values in known.items()},
+        intervals=_intervals(known, verdicts) if intervals else {},
+    )
+
+
+def _intervals(known: dict[str, Draws], verdicts: pd.DataFrame) -> dict[str, Interval]:
     fake, speakers = verdicts["label"] == "fake", verdicts["speaker"]
     intervals = {name: interval(values) for name, values in known.items()}
     for name, among in {"recall": speakers[fake], "false_alarm_rate": speakers[~fake]}.items():
         if name in known and known[name][0] in (0, 1):
             count = among.nunique() if speakers.nunique() > 1 else len(among)
             intervals[name] = all_or_none(bool(known[name][0]), count)
-    fakes = int(fake.sum())
-    return Figures(
-        real=len(verdicts) - fakes,
-        fake=fakes,
-        **dict.fromkeys(draws) | {name: values[0] for name, values in known.items()},
-        intervals=intervals,
-    )
+    return intervals
 
 
 def ranked_scores(verdicts: pd.DataFrame) -> NDArray[np.float64]:

@@ -8,10 +8,9 @@ from liptell.clips.facts import FileFacts
 from liptell.clips.store import ClipStore
 from liptell.core import layout
 from liptell.core.errors import LiptellError
-from liptell.datasets.labels import labels
 from liptell.datasets.manifest import FORGE_SOURCE
-from liptell.datasets.splits import LEARNED
-from liptell.training.batches import Examples
+from liptell.datasets.splits import LEARNED, among
+from liptell.stages.failures import failures
 
 MIN_TRUE_FAKES = 5
 
@@ -29,7 +28,7 @@ def split_rows(split: str, min_true_fakes: int = MIN_TRUE_FAKES) -> pd.DataFrame
     """
     table = pd.read_parquet(layout.SPLITS, filters=[("split", "==", split)])
     more = pd.read_parquet(layout.FORGED_TABLE)
-    at_home = more["original"].isin(table["path"]) & more["donor"].isin(table["path"])
+    at_home = among(more["original"], table["path"]) & among(more["donor"], table["path"])
     table = pd.concat([table, more[at_home]], ignore_index=True).fillna("")
     made = table["source"] == FORGE_SOURCE
     if made.any() and (table["label"][~made] == "fake").sum() < min_true_fakes:
@@ -52,7 +51,7 @@ def genuine_reals(split: str) -> pd.DataFrame:
 
 
 def _usable(rows: pd.DataFrame, split: str, needed: Sequence[str]) -> pd.DataFrame:
-    rows = rows[~rows["path"].isin(pd.read_csv(layout.FAILURES)["path"])]
+    rows = rows[~among(rows["path"], failures().index)]
     for label in needed:
         if label not in rows["label"].to_numpy():
             raise LiptellError(
@@ -67,9 +66,5 @@ def with_facts(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     # A made voice may well lack the highest frequencies. That is evidence, and no shortcut.
     names = [name for name in FileFacts.model_fields if name != "bandwidth"]
     facts = pd.read_parquet(layout.FACTS, columns=["path", *names])
-    rows = rows[rows["path"].isin(facts["path"])]
+    rows = rows[among(rows["path"], facts["path"])]
     return rows, facts.set_index("path").loc[rows["path"]].set_axis(rows.index)
-
-
-def examples(store: ClipStore, rows: pd.DataFrame) -> Examples:
-    return Examples(store, list(rows["path"]), labels(rows))

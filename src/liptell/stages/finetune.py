@@ -20,8 +20,8 @@ from liptell.family.lookup import family_class
 from liptell.forge.augment import Forger
 from liptell.metrics.shortcuts import FOLDS, as_numbers, guess_out_of_fold, surprise
 from liptell.stages.configuration import family_configs
-from liptell.stages.examples import examples, open_store, usable_rows, with_facts
-from liptell.stages.fitting import fitted
+from liptell.stages.examples import open_store, usable_rows, with_facts
+from liptell.stages.fitting import examples, fitted
 from liptell.training.job import Job
 from liptell.training.validation import adapted_ranking
 

@@ -10,12 +10,19 @@ from typing import Any
 import pandas as pd
 
 from liptell.clips.shards import INDEX
+from liptell.clips.store import ClipStore
 from liptell.core import layout
 from liptell.core.files import digest, write_bytes, write_json
 from liptell.core.settings import Torchrun
+from liptell.datasets.labels import labels
 from liptell.registry.tracking import connect, tracked_run
 from liptell.stages.checkpoints import checkpoint_folder, mark_finished
+from liptell.training.batches import Examples
 from liptell.training.job import Job, P
+
+
+def examples(store: ClipStore, rows: pd.DataFrame) -> Examples:
+    return Examples(store, rows["path"].tolist(), labels(rows))
 
 
 @contextmanager

@@ -15,11 +15,12 @@ from liptell.core.files import digest
 from liptell.core.progress import console
 from liptell.core.settings import Params
 from liptell.datasets.manifest import USE
-from liptell.datasets.splits import HELD_OUT
-from liptell.forge.jobs import Job, plan_jobs
-from liptell.forge.videos import ORIGINALS, Rows, forged_table, run_jobs
+from liptell.datasets.splits import HELD_OUT, among
+from liptell.forge.jobs import ORIGINALS, Job, Rows, plan_jobs
+from liptell.forge.videos import forged_table, run_jobs
 from liptell.media.pool import ReaderPool
 from liptell.stages.configuration import clip_spec, family_configs
+from liptell.stages.failures import failures
 from liptell.stages.reading import contents, update_clips
 
 FORGED_FROM = ("train", *HELD_OUT)
@@ -28,8 +29,8 @@ VIDEOS, RECORDS = HOME / "videos", HOME / "jobs"
 
 
 def run(params: Params) -> None:
-    splits, failed = pd.read_parquet(layout.SPLITS), pd.read_csv(layout.FAILURES)["path"]
-    splits = splits[splits["split"].isin(FORGED_FROM) & ~splits["path"].isin(failed)]
+    splits, failed = pd.read_parquet(layout.SPLITS), failures().index
+    splits = splits[splits["split"].isin(FORGED_FROM) & ~among(splits["path"], failed)]
     jobs = plan_jobs(splits[splits[USE] != "test"], params.forge, params.seed)
     plan = digest(layout.PLAN / "forge.json")
     spec = clip_spec(params, *family_configs(params).values())

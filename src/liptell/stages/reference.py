@@ -5,7 +5,7 @@ import pandas as pd
 from liptell.core import layout
 from liptell.core.progress import track
 from liptell.core.settings import Params
-from liptell.datasets.splits import HELD_OUT, draw
+from liptell.datasets.splits import HELD_OUT, by_lot
 from liptell.inference.detector import Detector
 from liptell.monitoring.records import Prediction, new_id
 from liptell.monitoring.signals import observations
@@ -20,8 +20,7 @@ def run(params: Params) -> None:
     store = open_store(*(member.family for member in detector.card.members))
     rows = pd.read_parquet(layout.SPLITS, filters=[("split", "in", list(HELD_OUT))])
     rows = rows[[path in store.digests for path in rows["path"]]]  # the service logs no failure
-    rows = rows.sort_values("path", key=lambda paths: paths.map(lambda path: draw(path, 0)))
-    rows = rows.head(MAX_VIDEOS)
+    rows = by_lot(rows).head(MAX_VIDEOS)
     paths = track(rows["path"], "Scoring", len(rows))
     table = observations(Prediction.of(new_id(), detector.assess(store[p], p)) for p in paths)
     speakers = pd.factorize(rows["speaker"])[0]

@@ -7,11 +7,12 @@ from liptell.core.errors import MediaError
 from liptell.evaluation.results import tabulate
 from liptell.inference.detector import Detector
 from liptell.stages.examples import open_store
+from liptell.stages.failures import failures
 
 
 def score_rows(detector: Detector, rows: pd.DataFrame) -> pd.DataFrame:
     store = open_store(*(member.family for member in detector.card.members))
-    errors = {path: MediaError(*cause) for path, *cause in pd.read_csv(layout.FAILURES).to_numpy()}
+    errors = {path: MediaError(*cause) for path, *cause in failures().itertuples()}
     assessments = (detector.assess(store.get(path) or errors[path], path) for path in rows["path"])
     return tabulate(rows, assessments, detector.card)
 

@@ -11,6 +11,7 @@ from liptell.core.files import write_json
 from liptell.core.progress import console
 from liptell.core.settings import Params
 from liptell.datasets.manifest import ORIGIN
+from liptell.stages.failures import failures
 from liptell.validation.clips import check_clips
 from liptell.validation.duplicates import leaks, set_aside
 from liptell.validation.expectations import require_passed
@@ -24,7 +25,7 @@ def run(params: Params) -> None:
         pd.read_parquet(layout.FACTS, columns=wanted).set_index("path"), on="path"
     )
     repeats = leaks(known.dropna(subset="face_coverage"))
-    causes = pd.read_csv(layout.FAILURES, dtype=str).set_index("path")["message"]
+    causes = failures()["message"]
     known = known.drop(columns=[*FINGERPRINTS.values()]).assign(
         _failure=known["path"].map(causes.to_dict()).astype(object).fillna("").astype(str),
         _leak=repeats.reindex(known.index, fill_value=""),
