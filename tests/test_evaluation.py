@@ -149,6 +149,20 @@ def test_slices_by_method_stream_and_any_column():
     }
 
 
+def test_of_very_many_sources_the_commonest_are_measured_without_intervals(monkeypatch):
+    monkeypatch.setattr("liptell.evaluation.results.MAX_OPEN_ENDED", 3)
+    table = verdicts([0.1] * 40, [0.9] * 40).assign(
+        source=[*map(str, range(70)), *"xxxxyyyzzz"], method=[""] * 40 + ["m"] * 40
+    )
+    found = slices(table, SETTINGS)
+    assert {k: (v.fake, v.auc, v.intervals) for k, v in found["source"].items()} == {
+        "x": (4, 1, {}),
+        "y": (3, 1, {}),
+        "z": (3, 1, {}),
+    }
+    assert found["method"]["m"].intervals["auc"] == (1, 1)
+
+
 def random_facts(rng, count):
     return pd.DataFrame(
         {
