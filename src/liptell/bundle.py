@@ -43,6 +43,8 @@ class Calibration(Record):
 
 class Member(Record):
     family: str
+    code: str | None = None
+    """For a workspace's own family, the digest of the code that it was trained with."""
     config: dict[str, Any]
     share: float
     """Of the model's logit. A model of one family has one member, with all of it."""

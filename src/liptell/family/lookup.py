@@ -1,4 +1,4 @@
-"""Families are found by the name of their folder under `liptell/detectors`.
+"""Families are found by their folder's name, in `liptell/detectors` or a workspace's `detectors`.
 
 | Module         | Defines       | A subclass of  |
 |----------------|---------------|----------------|
@@ -6,31 +6,53 @@
 | `model`        | `Model`       | `Network`      |
 | `pretraining`  | `Pretraining` | `PretrainingPhase` |
 | `finetuning`   | `Finetuning`  | `FinetuningPhase`  |
+
+A name may come from anyone's model folder, so only one that is listed here is ever imported.
 """
 
-import pkgutil
 from collections.abc import Mapping
 from importlib import import_module
+from pathlib import Path
 from typing import Any, Literal
 
 from liptell.core.errors import LiptellError
 from liptell.core.schema import explained
 from liptell.family.config import FamilyConfig
-
-PACKAGE = "liptell.detectors"
+from liptell.family.own import KEPT, OWN, PACKAGE, keep, kept_name
 
 Part = Literal["config", "model", "pretraining", "finetuning"]
 
 
+def family_folders() -> dict[str, Path]:
+    """By the name that imports it. The copies that models keep are among them."""
+    homes = map(Path, reversed(import_module(PACKAGE).__path__))  # so that the first wins
+    folders = (file.parent for home in homes for file in home.glob("*/config.py"))
+    return {folder.name: folder for folder in folders if folder.name.isidentifier()}
+
+
 def family_names() -> list[str]:
-    return [module.name for module in pkgutil.iter_modules(import_module(PACKAGE).__path__)]
+    folders = family_folders().items()
+    return sorted(name for name, folder in folders if not folder.parent.match(str(KEPT)))
 
 
 def family_class(family: str, part: Part) -> Any:
-    if family not in family_names():
-        known = ", ".join(family_names())
-        raise LiptellError(f"There is no detector family '{family}'. This release has: {known}.")
+    if family not in family_folders():
+        raise LiptellError(
+            f"There is no detector family '{family}'. There is {', '.join(family_names())}; one "
+            f"of your own needs a folder in the workspace's {OWN}/, named as a Python module is."
+        )
     return getattr(import_module(f"{PACKAGE}.{family}.{part}"), part.capitalize())
+
+
+def as_trained(family: str, code: str | None) -> str:
+    """The name that finds the code with which a model's member was trained."""
+    name = kept_name(family, code)
+    if code and name not in family_folders() and keep(family) != code:
+        raise LiptellError(
+            f"This model needs the code of '{family}' that it was trained with, and that is not "
+            "here. Use it in its workspace, in one from `liptell models restore`, or as a Bento."
+        )
+    return name
 
 
 def family_config(family: str, settings: Mapping[str, Any], source: object) -> FamilyConfig:

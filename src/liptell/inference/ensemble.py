@@ -17,7 +17,7 @@ from liptell.core.work import steps
 from liptell.family.config import FamilyConfig
 from liptell.family.contract import Network
 from liptell.family.evidence import Evidence, Modality, Trace
-from liptell.family.lookup import family_class, family_config
+from liptell.family.lookup import as_trained, family_class, family_config
 from liptell.inference.runtime import accelerate, available, is_accelerated
 from liptell.nn.device import best_device
 
@@ -54,8 +54,9 @@ class Ensemble:
                 for k, v in weights.items()
                 if k.startswith(f"{member.family}.")
             }
-            config = family_config(member.family, member.config, "the model's configuration")
-            self._networks.append(build_network(member.family, config, own))
+            family = as_trained(member.family, member.code)
+            config = family_config(family, member.config, "the model's configuration")
+            self._networks.append(build_network(family, config, own))
         self._exact = available(precision, best_device()) == "fp32"
         for network in self._networks:
             accelerate(network, precision)

@@ -12,10 +12,14 @@ from zipfile import ZIP_DEFLATED, ZipFile
 import liptell
 from liptell.core.errors import LiptellError
 from liptell.core.layout import DATA, PARAMS, RESTORED_CODE, STATE
+from liptell.family.own import OWN, REQUIREMENTS
 
 RECIPE = "recipe.zip"
 LIBRARIES = STATE / "requirements.txt"
-FILES = ("dvc.yaml", "dvc.lock", str(PARAMS), f"{DATA}/*.dvc", f"{DATA}/.gitignore")
+FILES = (
+    *("dvc.yaml", "dvc.lock", str(PARAMS), f"{DATA}/*.dvc", f"{DATA}/.gitignore"),
+    *(f"{OWN}/*.py", f"{OWN}/*/{REQUIREMENTS}"),
+)
 """Those that count even if git does not track them. Any other such file may hold a secret."""
 SETTINGS = ".dvc/config"
 PRIVATE = {SETTINGS, f"{SETTINGS}.local", ".env"}

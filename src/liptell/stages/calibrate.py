@@ -13,6 +13,7 @@ from liptell.core.progress import console, track
 from liptell.core.settings import CalibrationSettings, Params
 from liptell.datasets.manifest import DEMO_SOURCE
 from liptell.datasets.splits import LEARNED
+from liptell.family.own import keep
 from liptell.inference.ensemble import build_network, examine
 from liptell.metrics.calibration import false_alarm_cut, fit_platt
 from liptell.metrics.selection import FUSION, Choice, choose
@@ -35,6 +36,7 @@ def run(params: Params) -> None:
         members=[
             Member(
                 family=family,
+                code=keep(family),
                 config=configs[family].model_dump(mode="json"),
                 share=share,
                 typical_real=float(np.median(logits[family][val["label"] == "real"])),

@@ -6,7 +6,10 @@ DVC does not follow imports, and an installed wheel has no source folder to depe
 import ast
 import hashlib
 from functools import cache
+from importlib.util import resolve_name
 from pathlib import Path
+
+from liptell.family.own import PACKAGE, own_folder
 
 PACKAGE_FOLDER = Path(__file__).parents[1]
 IGNORED = ("liptell.core.", "liptell.registry.")
@@ -14,29 +17,35 @@ IGNORED = ("liptell.core.", "liptell.registry.")
 
 
 def code_hashes(*modules: str) -> dict[str, str]:
-    """The hash of each module, and of all those in liptell that it imports."""
+    """The hash of each module, and of those that it imports from liptell or from its family."""
     hashes: dict[str, str] = {}
     waiting = list(modules)
     while waiting:
         module = waiting.pop()
         if module not in hashes and not module.startswith(IGNORED) and _file(module).is_file():
-            hashes[module], imports = _read(module)
+            hashes[module], imports = _read(_file(module), module)
             waiting += imports
     return dict(sorted(hashes.items()))
 
 
 def _file(module: str) -> Path:
+    family, *inner = module.removeprefix(f"{PACKAGE}.").split(".")
+    if module.startswith(f"{PACKAGE}.") and (folder := own_folder(family)):
+        path = folder.joinpath(*inner)  # unlike ours, its packages may hold code themselves
+        return path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
     return PACKAGE_FOLDER.joinpath(*module.split(".")[1:]).with_suffix(".py")
 
 
 @cache
-def _read(module: str) -> tuple[str, list[str]]:
+def _read(file: Path, module: str) -> tuple[str, list[str]]:
     """Its imports, after a hash of its syntax that comments and layout do not move."""
-    tree = ast.parse(_file(module).read_bytes())
-    imports = []
+    tree = ast.parse(file.read_bytes(), file)
+    package = module if file.name == "__init__.py" else module.rpartition(".")[0]
+    imports = [package]
     for node in ast.walk(tree):
-        if isinstance(node, ast.ImportFrom) and node.module:
-            imports += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
+        if isinstance(node, ast.ImportFrom):
+            source = resolve_name("." * node.level + (node.module or ""), package)
+            imports += [source, *(f"{source}.{alias.name}" for alias in node.names)]
         elif isinstance(node, ast.Import):
             imports += [alias.name for alias in node.names]
         elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):

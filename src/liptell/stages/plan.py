@@ -10,7 +10,8 @@ from liptell.core.files import digest, write_json
 from liptell.core.schema import Record
 from liptell.core.settings import Params, Weights
 from liptell.family.config import FamilyConfig
-from liptell.family.lookup import PACKAGE, Part
+from liptell.family.lookup import Part
+from liptell.family.own import PACKAGE, code_digest
 from liptell.media.cluster import MEDIA_LIBRARIES
 from liptell.stages.configuration import clip_spec, family_configs
 from liptell.stages.fingerprint import PACKAGE_FOLDER, code_hashes
@@ -55,6 +56,7 @@ def run(params: Params) -> None:
             plans[f"{stage}-{family}"] = code(stage, [family], "config", part) | published
     for stage in ("calibrate", "evaluate", "reference"):
         plans[stage] = code(stage, list(configs), "config", "model")
+    plans["calibrate"]["own"] = list(map(code_digest, configs))  # which goes into the model
     plans["trial"] = code("trial", list(configs), "config", *FAMILY_STAGES.values())
     templates = PACKAGE_FOLDER / "evaluation" / "templates"
     plans["report"]["templates"] = digest(*sorted(templates.iterdir()))

@@ -16,6 +16,8 @@ from liptell.bundle import CARD, WEIGHTS, names_a_folder, read_card
 from liptell.core.errors import LiptellError, TransientError
 from liptell.core.files import atomic, digest
 from liptell.core.layout import find_workspace
+from liptell.family import own
+from liptell.family.lookup import as_trained, family_folders
 from liptell.forge.demo.performance import perform
 from liptell.inference.detector import Detector
 from liptell.media.encode import write_mp4
@@ -79,6 +81,9 @@ def _gather(context: Path, ref: str, gpu: bool) -> str:
     shutil.copyfile(service, context / service.name)
     left_out = shutil.ignore_patterns("__pycache__", ".*", *NOT_SERVED)
     shutil.copytree(PACKAGE, context / PACKAGE.name, ignore=left_out)
+    for name in (as_trained(m.family, m.code) for m in read_card(model).members if m.code):
+        to = context / PACKAGE.name / own.OWN / name
+        shutil.copytree(family_folders()[name], to, ignore=shutil.ignore_patterns("__pycache__"))
     if gpu:
         (context / NEEDS_GPU).touch()
     files = sorted(path for path in context.rglob("*") if path.is_file())
@@ -88,7 +93,8 @@ def _gather(context: Path, ref: str, gpu: bool) -> str:
 
 def _build(context: Path, tag: str, home: Path) -> None:
     gpu = (context / NEEDS_GPU).exists()
-    pins = REQUIREMENTS.read_text("utf-8").splitlines()
+    lists = REQUIREMENTS, *context.glob(f"{PACKAGE.name}/{own.OWN}/*/{own.REQUIREMENTS}")
+    pins = [pin for file in lists for pin in file.read_text("utf-8").splitlines() if pin]
     recipe = {
         "service": "service:Service",
         "description": "A liptell detector. Its API is described at /openapi.json.",
