@@ -8,12 +8,14 @@ import pytest
 from commands import call
 from dvc.repo import Repo
 
-from liptell.cli.data import add, show
+from liptell.cli.data import add, show, speakers
+from liptell.cli.pipeline import run
 from liptell.core import layout
 from liptell.core.errors import LiptellError
 from liptell.core.settings import read_params
 from liptell.stages import manifest
 from liptell.workspace.create import create_workspace
+from liptell.workspace.speakers import require_speakers
 
 SIZE = 100_000
 
@@ -67,6 +69,28 @@ def test_a_video_is_stored_once_and_its_original_is_left_alone(workspace, videos
         repo.reproduce(["data/set.dvc", "data/set.csv.dvc"])
     assert stored(workspace) == [b"f", b"r"]
     assert joined()[["label", "speaker", "_use"]].iloc[1].tolist() == ["real", "ann", "test"]
+
+
+def test_a_run_stops_at_once_until_the_speakers_are_named(workspace, tmp_path, capsys):
+    for name in ("real/Ann/x_1.mp4", "fake/ann/2.mp4", "fake/bob/y_3.mp4"):
+        (tmp_path / "set" / name).parent.mkdir(parents=True)
+        (tmp_path / "set" / name).write_text(name)
+    add(str(tmp_path / "set"))
+    with pytest.raises(LiptellError, match="data speakers set --from folder"):
+        run()
+    with pytest.raises(LiptellError, match=r"data/set/fake/ann/2\.mp4 does not have a name"):
+        speakers("set", "prefix")
+    speakers("set", "folder")
+    assert "2 speakers, such as ann, bob. 1 have both" in capsys.readouterr().out
+    require_speakers(workspace, read_params())
+    assert list(joined()["speaker"]) == ["ann", "bob", "ann"]
+
+
+def test_voxceleb2_is_kept_for_pretraining(workspace, tmp_path):
+    (folder := tmp_path / "vox/dev/mp4/id00012/abcdefghijk").mkdir(parents=True)
+    (folder / "00001.mp4").write_text("1")
+    add(str(tmp_path / "vox"))
+    assert read_params().datasets["vox"].use == "pretrain"
 
 
 def test_videos_that_are_already_in_the_workspace_stay_the_users_own(workspace, videos):

@@ -109,7 +109,7 @@ def test_dfdc_keeps_a_fake_with_its_original_in_another_folder(tmp_path):
         "real||video:dfdc:a",
         "fake||video:dfdc:a",
     ]
-    assert "gate.need_speakers" in next(notes(read_dataset(tmp_path)))
+    assert "2 videos name no speaker" in next(notes(read_dataset(tmp_path)))
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The registry's rules, on MLflow's real SQLite store."""
 
+import json
 import shutil
 import signal
 import socket
@@ -12,6 +13,7 @@ from samples import write_model
 from workspaces import edit
 
 import liptell
+from liptell.cli import models
 from liptell.registry import candidates, promotion
 from liptell.registry.versions import Registry
 from liptell.workspace import rollout
@@ -75,6 +77,26 @@ def test_rollback_walks_back_and_a_rerun_does_not_undo_it(root):
     assert promotion.rollback().version == 1
     with pytest.raises(liptell.LiptellError, match=r"no champion before"):
         promotion.rollback()
+
+
+def test_a_version_lists_its_videos_and_those_that_are_new(root, capsys):
+    old = [("data/own/a.mp4", "real", "ann", "train"), ("data/own/b.mp4", "fake", "bob", "test")]
+    register(root, 1, videos=old)
+    added = [
+        ("data/own/b.mp4", "real", "bob", "test"),
+        ("data/own/broken.mp4", "fake", "ann", "train"),
+        ("data/intake/inbox/monday/c.mp4", "fake", "cy", "train"),
+    ]
+    register(root, 2, videos=[old[0], *added])
+    promotion.rollback()
+    models.data("2", out=root / "videos.csv", as_json=True)
+    assert [list(row.values()) for row in json.loads(capsys.readouterr().out)] == [
+        ["intake/inbox/monday", 0, 1, 1, 1, 0, 0, 1],
+        ["own", 2, 1, 2, 1, 1, 1, 2],
+    ]
+    assert "broken.mp4,fake,ann,,,unused,unreadable,True" in (root / "videos.csv").read_text()
+    with pytest.raises(liptell.LiptellError, match="already exists"):
+        models.data("2", out=root / "videos.csv")
 
 
 def test_a_deploy_command_that_keeps_failing_undoes_only_the_new_promotion(root, monkeypatch):

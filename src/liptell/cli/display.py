@@ -9,11 +9,14 @@ from rich.table import Table
 from rich.text import Text
 
 from liptell.clips.clip import REASONS, Findings, seconds
+from liptell.evaluation.trust import in_plain_words
 from liptell.family.evidence import Modality
 from liptell.inference.timeline import Timeline
 from liptell.inference.verdict import Failure, Segment, Verdict
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from liptell.bench.timing import Result
     from liptell.monitoring.comparison import Comparison
     from liptell.monitoring.records import Feedback, Prediction
@@ -62,7 +65,7 @@ def _bars(timeline: Timeline, stream: Modality, segments: list[Segment]) -> Text
     return bars
 
 
-def show_figures(evaluation: dict[str, Any]) -> None:
+def show_figures(evaluation: dict[str, Any], demo: bool) -> None:
     result = evaluation["overall"]
     who = "unseen speakers" if evaluation["split_by"] == "speaker" else "speakers SEEN in training"
     doubt = " ({:.2f}-{:.2f})".format(*result["intervals"]["auc"]) if result["auc"] else ""
@@ -86,6 +89,8 @@ def show_figures(evaluation: dict[str, Any]) -> None:
         console.print(f"{forged} of them are FORGED, which says little about fakes made otherwise.")
     if unnamed := evaluation["unnamed_speakers"]:
         console.print(f"{unnamed} of them name no speaker; the model may have seen those people.")
+    lines = ["Not at all on real video: it has seen only drawn faces."] if demo else []
+    console.print("\n  ".join(["How far to trust it:", *(lines or in_plain_words(evaluation))]))
 
 
 def show_findings(findings: Findings, files: list[Path]) -> None:
@@ -112,6 +117,36 @@ def show_versions(versions: list["Version"]) -> None:
             "passed" if version.passed else "refused",
         )
     console.print(table if versions else "No model is registered yet.")
+
+
+def show_version(version: "Version") -> None:
+    made, promotion = version.lineage, version.promotion
+    commit = (made.commit or "none")[:12] + ", with changes" * made.uncommitted_changes
+    facts = {
+        "version": ", ".join([str(version.version), *version.aliases]),
+        "family": version.family,
+        "created": f"{version.created:%Y-%m-%d %H:%M} UTC",
+        "gate": "passed" if version.passed else "refused: " + "; ".join(version.reasons),
+    }
+    if promotion and promotion.done:
+        over = f", over version {promotion.previous}" if promotion.previous else ""
+        why = f", because: {promotion.reason}" if promotion.reason else ""
+        facts["promoted"] = f"{promotion.at:%Y-%m-%d %H:%M} UTC{over}{why}"
+    facts |= {"commit": commit, "data": made.data_hash, "liptell": made.liptell}
+    for name, fact in (facts | {"MLflow run": version.run_id}).items():
+        console.print(f"{name:11} {fact}")
+    show_figures(version.evaluation, version.demo)
+
+
+def show_videos(version: "Version", counts: "pd.DataFrame") -> None:
+    table = Table(box=None, pad_edge=False)
+    for name in counts:
+        table.add_column(name, justify="left" if name == "data" else "right", overflow="fold")
+    for row in counts.itertuples(index=False):
+        table.add_row(*map(str, row))
+    console.print(table)
+    if before := version.compared_with:
+        console.print(f"New videos are those that version {before} lacked, or labelled otherwise.")
 
 
 def show_estimates(results: "Results") -> None:

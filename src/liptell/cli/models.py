@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from liptell.cli.options import Json
+from liptell.cli.options import Json, html_name
 from liptell.core.errors import LiptellError
+from liptell.core.files import atomic
 from liptell.core.layout import MODEL_CARD, PARAMS, workspace_root
 
 if TYPE_CHECKING:
@@ -35,16 +36,45 @@ def list_versions(as_json: Json = False) -> None:
 @app.command()
 def show(ref: Ref = "champion", as_json: Json = False) -> None:
     """Show a version's figures, the gate's decision and what it was made from."""
-    from liptell.registry.tracking import flatten
+    from liptell.cli.display import show_version
 
     version = _registry().get(ref)
-    fields = flatten(version.model_dump(mode="json"))
-    _say(version, as_json, "\n".join(f"{name:38} {value}" for name, value in fields.items()))
+    if as_json:
+        print(version.model_dump_json())
+    else:
+        show_version(version)
+
+
+@app.command()
+def data(
+    ref: Ref = "champion",
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Also list every video in this new CSV file."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Count the videos that a version was trained and judged on, and those that were new."""
+    from liptell.cli.display import show_videos
+    from liptell.registry.videos import counted, videos_of
+
+    if out and out.exists():
+        raise LiptellError(f"{out} already exists.")
+    videos = videos_of(version := _registry().get(ref))
+    if out:
+        with atomic(out) as draft:
+            videos.to_csv(draft, index=False)
+    if as_json:
+        print(counted(videos).to_json(orient="records"))
+    else:
+        show_videos(version, counted(videos))
 
 
 @app.command()
 def card(
-    out: Annotated[Path, typer.Option(metavar="FILE", help="The HTML file to write.")],
+    out: Annotated[
+        Path, typer.Option(metavar="FILE", callback=html_name, help="The HTML file to write.")
+    ],
     ref: Ref = "champion",
 ) -> None:
     """Write a version's model card: its report, with all of the gate's checks."""

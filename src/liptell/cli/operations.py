@@ -22,11 +22,15 @@ def up(
     service_port: Port = 3000,
 ) -> None:
     """Run Prefect with the schedules, MLflow, Evidently and the service, until Ctrl-C."""
+    from liptell.core.progress import console
     from liptell.workspace.addresses import EVIDENTLY, MLFLOW, PREFECT, SERVICE
+    from liptell.workspace.changes import unfinished
     from liptell.workspace.up import up
 
+    if changed := unfinished(root := workspace_root()):
+        console.print(f"Scheduled runs will fail until you commit {', '.join(changed)}.")
     ports = {PREFECT: prefect_port, MLFLOW: mlflow_port, EVIDENTLY: evidently_port}
-    up(workspace_root(), ports | {SERVICE: service_port})
+    up(root, ports | {SERVICE: service_port})
 
 
 @app.command()

@@ -45,13 +45,15 @@ def run() -> None:
     from liptell.core.settings import read_params
     from liptell.stages.configuration import family_configs
     from liptell.workspace.flow import run_flow
+    from liptell.workspace.speakers import require_speakers
 
     root = workspace_root()
-    family_configs(read_params(root / PARAMS))  # a typing mistake should not wait for Prefect
+    family_configs(params := read_params(root / PARAMS))  # a mistake should not wait for Prefect
+    require_speakers(root, params)
     state = run_flow(root, "retrain", unattended=False)
     if not (candidate := state.result()):
         raise LiptellError(state.message)
-    show_figures(candidate.evaluation)
+    show_figures(candidate.evaluation, candidate.demo)
     if (root / MODEL_CARD).exists():
         print(f"The report is in {os.path.relpath(root / MODEL_CARD)}.")
     print(state.message)

@@ -8,7 +8,7 @@ import typer
 
 import liptell
 from liptell.cli.data import FakeIs, Real
-from liptell.cli.options import Json, Model
+from liptell.cli.options import Json, Model, html_name
 from liptell.core.errors import LiptellError
 from liptell.core.layout import PARAMS, find_workspace
 
@@ -22,7 +22,10 @@ def predict(
     ],
     model: Model = "champion",
     html: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also write a page to review them in.")
+        Path | None,
+        typer.Option(
+            metavar="FILE", callback=html_name, help="Also write a page to review them in."
+        ),
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -33,8 +36,6 @@ def predict(
     from liptell.media.pool import ReaderPool
     from liptell.serving.review import write_review
 
-    if html and html.suffix.lower() not in (".html", ".htm"):  # as in `--html *.mp4`
-        raise LiptellError(f"--html needs the name of a page to write, and {html} is not one.")
     files = find_videos(paths)
     (pool := ReaderPool(len(files))).start()
     failed, reviewed = False, []
@@ -55,9 +56,9 @@ def predict(
 def evaluate(
     dataset: Annotated[Path, typer.Argument(help="A data set's folder or label file.")],
     model: Model = "champion",
-    report: Annotated[Path, typer.Option(help="Where to write the report.")] = Path(
-        "evaluation.html"
-    ),
+    report: Annotated[
+        Path, typer.Option(callback=html_name, help="Where to write the report.")
+    ] = Path("evaluation.html"),
     include_seen: Annotated[
         bool,
         typer.Option(
@@ -97,7 +98,7 @@ def evaluate(
         more |= {"left_out_as_seen": left_out, "model": detector.info.model_dump()}
         print(json.dumps(evaluation | more))
     else:
-        show_figures(evaluation)
+        show_figures(evaluation, detector.card.demo)
         print(result.audit)
     if left_out:
         console.print(

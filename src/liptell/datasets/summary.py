@@ -29,11 +29,7 @@ def notes(found: Labelled) -> Iterator[str]:
             f"The first is {first['label']!r}, at {first[ORIGIN]}."
         )
     if unnamed := ((table["speaker"] == "") | table["speaker"].str.startswith(UNNAMED)).sum():
-        yield (
-            f"{unnamed} videos name no speaker, so one person may be both trained and tested on, "
-            "and the gate will refuse the model. Once the set is added, fill in its manifest's "
-            "`speaker` column, or accept the risk by turning off gate.need_speakers in params.yaml."
-        )
+        yield f"{unnamed} videos name no speaker, so one person may be both trained and tested on."
     if found.layout == "lavdf":
         yield (
             "LAV-DF names nobody, so each original counts as a speaker. Its own splits keep people "

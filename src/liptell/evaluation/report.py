@@ -15,6 +15,7 @@ from liptell.evaluation.decision import Decision
 from liptell.evaluation.mistakes import Mistake, worst_mistakes
 from liptell.evaluation.results import Evaluation, Slices, slices, summarise
 from liptell.evaluation.robustness import Robustness, robustness
+from liptell.evaluation.trust import in_plain_words
 
 TEMPLATES = Path(__file__).with_name("templates")
 
@@ -69,6 +70,9 @@ class Report(Record):
             autoescape=True,
             undefined=StrictUndefined,
         )
-        page = templates.get_template("report.html").render(dict(self), decision=decision)
+        trust = in_plain_words(self.main.evaluation.model_dump())
+        page = templates.get_template("report.html").render(
+            dict(self), decision=decision, trust=trust
+        )
         with atomic(path) as draft:
             draft.write_text(page, "utf-8")

@@ -69,8 +69,8 @@ def _store_files(root: Path, client: MlflowClient, run: str) -> None:
     client.log_artifacts(run, str(root / layout.REPORTS), "reports")
     with TemporaryDirectory() as scratch:
         write_recipe(root, recipe := Path(scratch, RECIPE))
-        for file in (root / "dvc.yaml", root / "dvc.lock", root / layout.PARAMS, recipe):
-            client.log_artifact(run, str(file), "lineage")
+        for file in ("dvc.yaml", "dvc.lock", layout.PARAMS, layout.SPLITS, recipe):
+            client.log_artifact(run, str(root / file), "lineage")
 
 
 def _identity(root: Path) -> str:

@@ -16,6 +16,7 @@ from pydantic_core import to_json
 from liptell.bundle import CARD, WEIGHTS, read_card
 from liptell.core.errors import LiptellError
 from liptell.core.files import atomic, require_unused
+from liptell.core.layout import SPLITS
 from liptell.core.schema import Record
 from liptell.registry.lineage import Lineage
 from liptell.registry.recipe import RECIPE
@@ -151,6 +152,9 @@ class Registry:
 
     def recipe(self, version: Version) -> AbstractContextManager[Path]:
         return self._copy(version, f"lineage/{RECIPE}")
+
+    def splits(self, version: Version) -> AbstractContextManager[Path]:
+        return self._copy(version, f"lineage/{SPLITS.name}")
 
     @contextmanager
     def _copy(self, version: Version, path: str) -> Iterator[Path]:

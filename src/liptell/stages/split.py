@@ -24,6 +24,12 @@ def run(params: Params) -> None:
         console.print(
             f"gate: under {params.gate.min_videos} videos of a class, so its speakers train too."
         )
+        real, fake = counts["train"]["real"], counts["train"]["fake"]
+        if min(real, fake or real) < params.gate.min_videos:  # with no fakes, they are forged
+            console.print(
+                "Even so there are too few, and the gate will refuse the model. Add videos, or "
+                "lower gate.min_videos and expect less certain figures."
+            )
     unused = table[WHY][table["split"] == UNUSED].value_counts().to_dict()
     for why, videos in unused.items():
         console.print(f"Set aside {videos} videos: {why}.")

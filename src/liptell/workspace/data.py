@@ -1,6 +1,5 @@
 """Bringing a data set into a workspace."""
 
-import hashlib
 import os
 import re
 import shutil
@@ -12,6 +11,7 @@ from dvc.exceptions import DvcException
 from dvc.repo import Repo
 from ruamel.yaml import YAML
 
+from liptell.clips.update import stamp
 from liptell.core.errors import LiptellError
 from liptell.core.files import atomic
 from liptell.core.layout import DATA, INTAKE, PARAMS
@@ -27,8 +27,10 @@ LINKED = {"cache": {"type": "hardlink,symlink"}}
 """For liptell's own copies of videos, which DVC then shares with its cache and makes read-only."""
 
 
-def add_dataset(root: Path, source: Source, found: Labelled, name: str | None, use: Use) -> Path:
-    """Put a set in `data/`, under DVC, and list it in params.yaml. Returns its manifest.
+def add_dataset(
+    root: Path, source: Source, found: Labelled, name: str | None, use: Use
+) -> tuple[str, Path]:
+    """Put a set in `data/`, under DVC, and list it in params.yaml. Returns its name and manifest.
 
     Listing it comes last, and every step before that can be repeated after an interruption.
     """
@@ -41,7 +43,7 @@ def add_dataset(root: Path, source: Source, found: Labelled, name: str | None, u
     # Beside the folder, not in it: after an edit in there, DVC would turn its links into copies.
     manifest = root / DATA / f"{name}.csv"
     # While this exists, the folder is an unfinished copy of this source.
-    scratch = root / DATA / f".partial-{name}-{_short_hash(source.address)}"
+    scratch = root / DATA / f".partial-{name}-{stamp(source.address)[:8]}"
     in_place = found.home.resolve() == folder.resolve()
     ready = found.manifest if in_place else None
     taken = (manifest.exists() and not ready) or (folder.exists() and not in_place)
@@ -68,11 +70,7 @@ def add_dataset(root: Path, source: Source, found: Labelled, name: str | None, u
     listed = Path(os.path.relpath(manifest, root))
     _list_in_params(root / PARAMS, name, listed, use)
     shutil.rmtree(scratch)
-    return listed
-
-
-def _short_hash(text: str) -> str:
-    return hashlib.sha256(os.fsencode(text)).hexdigest()[:8]
+    return name, listed
 
 
 def place_in_set(video: str, home: str) -> str:
@@ -80,7 +78,7 @@ def place_in_set(video: str, home: str) -> str:
     place = video.removeprefix(os.path.join(home, ""))
     if place == video:
         folder, name = os.path.split(video)
-        place = f"elsewhere/{_short_hash(folder)}/{name}"
+        place = f"elsewhere/{stamp(folder)[:8]}/{name}"
     return place.replace("\\", "%5C")  # in a manifest, a backslash separates folders
 
 
@@ -89,7 +87,7 @@ def _copy_videos(source: Source, videos: dict[str, str], folder: Path, scratch: 
         video, target = Path(videos[place]), folder / place
         # Validation names the missing ones.
         if os.path.isfile(video) and not _is_current(target, video):
-            draft = scratch / hashlib.sha256(place.encode()).hexdigest()
+            draft = scratch / stamp(place)
             source.fetch(video, draft)
             target.parent.mkdir(parents=True, exist_ok=True)
             draft.replace(target)
