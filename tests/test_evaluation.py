@@ -11,6 +11,7 @@ from liptell.evaluation.audit import audit, leaning
 from liptell.evaluation.decision import Decision, require
 from liptell.evaluation.report import Report
 from liptell.evaluation.results import slices, summarise
+from liptell.evaluation.trust import in_plain_words
 from liptell.metrics.calibration import false_alarm_cut, fit_platt
 from liptell.metrics.localisation import localisation
 from liptell.metrics.ranking import auc
@@ -199,6 +200,17 @@ def test_a_model_that_leans_on_facts_falls_when_they_are_balanced():
     assert independent.model_auc == pytest.approx(copying.model_auc, abs=0.02)
     assert independent.balanced_auc > copying.balanced_auc + 0.05
     assert (independent.correlation, copying.correlation) == pytest.approx((0, 1), abs=0.1)
+
+
+def test_trust_is_put_at_the_cautious_end_of_the_intervals():
+    intervals = {"recall": (0.5, 0.9), "false_alarm_rate": (0, 0.2)}
+    overall = {"real": 12, "fake": 35, "recall": 0.8, "false_alarm_rate": 0, "intervals": intervals}
+    said = " ".join(in_plain_words({"overall": overall, "speakers": 9}))
+    for words in ("28 of 35 fakes", "50% to 90%", "0% to 20%", "as few as 2% of", "9 people"):
+        assert words in said
+    assert "caught" not in " ".join(
+        in_plain_words({"overall": overall | {"fake": 0}, "speakers": 40})
+    )
 
 
 def test_the_report_needs_nothing_else_and_keeps_text_as_text(tmp_path, talking):

@@ -5,8 +5,12 @@ from samples import preset
 
 from liptell import LiptellError
 from liptell.datasets import protocols
+from liptell.datasets.layouts import FILE_READERS, TREE_READERS
+from liptell.datasets.published import CATEGORIES
+from liptell.family.lookup import paper_tables
 from liptell.stages.configuration import family_configs
 from liptell.stages.crossval import ablations
+from liptell.stages.tables import read
 
 PARAMS = preset("small")
 SPLIT = PARAMS.split
@@ -24,6 +28,7 @@ def table():
             "label": ["real", "fake", "fake", "real"] * 20,
             "method": ["", "a", "b", ""] * 20,
             "_dataset": np.where(speakers < 15, "x", "y"),
+            "source": np.where(speakers < 15, "x", "y"),
             "_use": np.where(speakers < 15, "all", "train"),
             "_why": "",
             "donor": np.where(np.arange(80) == 9, "3", ""),
@@ -40,6 +45,8 @@ def test_no_protocol_puts_a_speaker_on_two_sides(table):
         protocols.cross_dataset(table, "y", SPLIT),
         protocols.leave_one_out(table, "method", SPLIT),
         protocols.leave_one_out(table, "_dataset", SPLIT),
+        {"share": protocols.one_source(table, "x", 0.3, SPLIT)},
+        {"own": protocols.one_source(table, "x", None, SPLIT)},
     )
     for splits in (each for rounds in everything for each in rounds.values()):
         sides = splits.replace("pretrain", "train")[splits != "unused"]
@@ -87,3 +94,41 @@ def test_every_ablation_is_a_valid_and_different_recipe():
     variants = ablations(preset("paper"))
     configs = [config for each in variants.values() for config in family_configs(each).values()]
     assert len({config.model_dump_json() for config in configs}) == len(variants) == 10
+
+
+def test_a_papers_row_learns_labels_from_its_own_source_alone(table):
+    splits = protocols.one_source(table, "x", 0.3, SPLIT)
+    assert set(splits[table["source"] == "y"]) == {"pretrain", "unused"}
+    table = table[(table["source"] == "x") | (table["split"] != "pretrain")]
+    across = protocols.one_source(table, "x", 0.3, SPLIT, test_on="y")
+    assert (across == "test").equals(table["source"] == "y")
+
+
+def test_the_papers_tables_name_what_there_is():
+    variants = ablations(preset("paper"))
+    for family in ("avff", "x3a"):
+        for each in paper_tables(family):
+            for row in each.rows:
+                assert len(row.published) == len(each.figures)
+                assert {row.data, row.test_on} <= {*FILE_READERS, *TREE_READERS, None}
+                assert set(row.leave_out) <= set(CATEGORIES.values())
+                assert not row.ablation or f"{family}: {row.ablation}" in variants
+
+
+@pytest.mark.parametrize(
+    ("reading", "expected"),
+    [("video", "rf"), ("audio", "rf"), ("model", "rrf"), ("max", "rff"), ("decisions", "rff")],
+)
+def test_streams_and_fusions_are_read_from_one_training(reading, expected):
+    rows = pd.DataFrame(
+        {
+            "label": ["real", "fake", "fake"] * 2,
+            "video_label": ["real", "fake", "real"] * 2,
+            "audio_label": ["real", "real", "fake"] * 2,
+            "split": ["val"] * 3 + ["test"] * 3,
+            "_logit": [0.0, 2, 2, 0, 0, 2],
+            "_video_logit": [-3.0, 3, -3] * 2,
+            "_audio_logit": [-3.0, -3, 3] * 2,
+        }
+    )
+    assert "".join(read(rows, reading, PARAMS)["verdict"].str[0]) == expected

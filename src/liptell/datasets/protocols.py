@@ -70,6 +70,26 @@ def cross_dataset(table: pd.DataFrame, name: str, settings: SplitSettings) -> Ro
     return {name: _around(table, tested, settings)}
 
 
+def one_source(
+    table: pd.DataFrame,
+    source: str,
+    share: float | None,
+    settings: SplitSettings,
+    test_on: str | None = None,
+) -> pd.Series:
+    """Splits in which labels are learned from one source alone. Pretraining keeps its videos.
+
+    That `share` of its speakers is tested or, with None, its own test split. Another source that
+    is named by `test_on` takes their place.
+    """
+    others = (table["source"] != source) & (table["split"] != "pretrain")
+    own = table.assign(split=table["split"].mask(others, UNUSED))
+    own[WHY] = own[WHY].mask(others, "")
+    splits = holdout(own, share, settings)["holdout"] if share else own["split"]
+    splits = splits.replace(["gate", "test"] if test_on else "gate", UNUSED)
+    return splits.mask(table["source"] == test_on, "test")
+
+
 def leave_one_out(table: pd.DataFrame, column: str, settings: SplitSettings) -> Rounds:
     """A round for each value of `column` that has fakes, which is tested and never learned from.
 

@@ -19,6 +19,7 @@ from liptell.core.errors import LiptellError
 from liptell.core.schema import explained
 from liptell.family.config import FamilyConfig
 from liptell.family.own import KEPT, OWN, PACKAGE, keep, kept_name
+from liptell.family.paper import Table
 
 Part = Literal["config", "model", "pretraining", "finetuning"]
 
@@ -42,6 +43,11 @@ def family_class(family: str, part: Part) -> Any:
             f"of your own needs a folder in the workspace's {OWN}/, named as a Python module is."
         )
     return getattr(import_module(f"{PACKAGE}.{family}.{part}"), part.capitalize())
+
+
+def paper_tables(family: str) -> tuple[Table, ...]:
+    has_paper = (family_folders()[family] / "paper.py").exists()
+    return import_module(f"{PACKAGE}.{family}.paper").TABLES if has_paper else ()
 
 
 def as_trained(family: str, code: str | None) -> str:

@@ -1,5 +1,7 @@
 """On validation data alone: picks a family or a fusion, calibrates it and sets its threshold."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -13,6 +15,7 @@ from liptell.core.progress import console, track
 from liptell.core.settings import CalibrationSettings, Params
 from liptell.datasets.manifest import DEMO_SOURCE
 from liptell.datasets.splits import LEARNED
+from liptell.family.evidence import Evidence
 from liptell.family.own import keep
 from liptell.inference.ensemble import build_network, examine
 from liptell.metrics.calibration import false_alarm_cut, fit_platt
@@ -74,11 +77,16 @@ def run(params: Params) -> None:
 
 
 def family_logits(params: Params, family: str, paths: "pd.Series[str]") -> Logits:
+    return np.array([each and each.logit for each in family_evidence(params, family, paths)], float)
+
+
+def family_evidence(
+    params: Params, family: str, paths: "pd.Series[str]"
+) -> Iterator[Evidence | None]:
     """What the fine-tuned family makes of these usable videos."""
     network = build_network(family, family_configs(params)[family], _weights(family))
     store = open_store(family)
-    evidence = (examine(network, store[path]) for path in track(paths, "Scoring", len(paths)))
-    return np.array([each and each.logit for each in evidence], float)
+    return (examine(network, store[path]) for path in track(paths, "Scoring", len(paths)))
 
 
 def choose_winner(params: Params, logits: dict[str, Logits], val: pd.DataFrame) -> Choice:

@@ -1,4 +1,4 @@
-"""The papers' protocols. Not a stage: it runs the training stages once a round."""
+"""Protocols on any data. Not a stage: it runs the training stages once a round."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from liptell.core import layout
-from liptell.core.files import atomic
 from liptell.core.progress import console
 from liptell.core.schema import Record
 from liptell.core.settings import Params
@@ -15,9 +14,8 @@ from liptell.datasets.protocols import Rounds
 from liptell.family.lookup import family_class
 from liptell.metrics.intervals import Interval, interval, resampled
 from liptell.metrics.summary import Measure
-from liptell.stages.calibrate import calibrate, choose_winner, family_logits
-from liptell.stages.examples import usable_rows
-from liptell.stages.folds import fold_folder, trained_on
+from liptell.stages.calibrate import choose_winner
+from liptell.stages.rounds import LOGIT, round_logits, verdicts
 
 WINNER = "winner"
 FIGURES = ("auc", "average_precision", "accuracy", "balanced_accuracy")
@@ -45,11 +43,10 @@ def run_protocol(params: Params, rounds: Rounds, seeds: int, pooled: bool) -> Re
     the rounds' calibrated scores together if `pooled`, and otherwise the mean of the rounds'.
     """
     table = pd.read_parquet(layout.SPLITS)
-    runs = [params.model_copy(update={"seed": params.seed + i}) for i in range(seeds)]
     scores = {
         name: pd.concat(
-            _scores(each, table.assign(split=splits), f"Round {name}").assign(_seed=each.seed)
-            for each in runs
+            _scores(each, table.assign(split=splits), f"Round {name}")
+            for each in reseeded(params, seeds)
         )
         for name, splits in rounds.items()
     }
@@ -57,9 +54,13 @@ def run_protocol(params: Params, rounds: Rounds, seeds: int, pooled: bool) -> Re
     for model in scores[next(iter(scores))]["_model"].unique():
         own = {name: rows[rows["_model"] == model] for name, rows in scores.items()}
         parts = [pd.concat(own.values())] if pooled else list(own.values())
-        by_round = {name: _estimate([rows], params) for name, rows in own.items() if len(own) > 1}
-        results[model] = {"overall": _estimate(parts, params), **by_round}
+        by_round = {name: estimate([rows], params) for name, rows in own.items() if len(own) > 1}
+        results[model] = {"overall": estimate(parts, params), **by_round}
     return results
+
+
+def reseeded(params: Params, seeds: int) -> list[Params]:
+    return [params.model_copy(update={"seed": params.seed + i}) for i in range(seeds)]
 
 
 def ablations(params: Params) -> dict[str, Params]:
@@ -82,45 +83,22 @@ def _merged(entry: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, A
     }
 
 
-def _logits(params: Params, family: str, table: pd.DataFrame, title: str) -> pd.DataFrame:
-    """The val and test rows, with the family's logit. What has been finished is not run again."""
-    alone = params.model_copy(update={"families": {family: params.families[family]}})
-    result = fold_folder(alone, table).with_suffix(".parquet")
-    if not result.exists():
-        with trained_on(alone, table, f"{title}, {family}"), atomic(result) as draft:
-            # However few a round's own fakes are, forged ones are not reported under its name.
-            val, test = usable_rows("val"), usable_rows("test", "real", min_true_fakes=1)
-            rows = pd.concat([val.assign(split="val"), test.assign(split="test")])
-            rows.assign(_logit=family_logits(alone, family, rows["path"])).to_parquet(draft)
-    return pd.read_parquet(result)
-
-
 def _scores(params: Params, table: pd.DataFrame, title: str) -> pd.DataFrame:
     """The test rows with their verdicts, once for each model."""
-    on_val, on_test = {}, {}
-    for family in params.families:
-        rows = _logits(params, family, table, title)
-        val, test = (rows[rows["split"] == split] for split in ("val", "test"))
-        on_val[family], on_test[family] = val["_logit"].to_numpy(), test["_logit"].to_numpy()
-    if len(params.families) > 1:
-        shares = choose_winner(params, on_val, val).shares
+    found = {family: round_logits(params, family, table, title) for family in params.families}
+    rows, logits = next(iter(found.values())), pd.DataFrame({f: x[LOGIT] for f, x in found.items()})
+    if len(found) > 1:
+        val = rows["split"] == "val"
+        on_val = {family: logits[family][val].to_numpy() for family in found}
+        shares = choose_winner(params, on_val, rows[val]).shares
         console.print(
             f"{title}: the winner is " + " + ".join(f"{x:.2f} {f}" for f, x in shares.items())
         )
-        for logits in (on_val, on_test):
-            logits[WINNER] = np.sum([x * logits[family] for family, x in shares.items()], axis=0)
-    tables = []
-    for model, logits_of_test in on_test.items():
-        calibration = calibrate(on_val[model], val, params.calibration)
-        answers = {
-            "score": [calibration.probability(logit) for logit in logits_of_test],
-            "verdict": np.where(logits_of_test >= calibration.cut, "fake", "real"),
-        }
-        tables.append(test.assign(_model=model, reason=None, **answers))
-    return pd.concat(tables)
+        logits[WINNER] = sum(share * logits[family] for family, share in shares.items())
+    return pd.concat(verdicts(rows, logits[name], params).assign(_model=name) for name in logits)
 
 
-def _estimate(parts: Sequence[pd.DataFrame], params: Params) -> Estimate | None:
+def estimate(parts: Sequence[pd.DataFrame], params: Params) -> Estimate | None:
     """The mean over parts and seeds. All seeds of a part share their resamples of its speakers."""
     draws = [
         [

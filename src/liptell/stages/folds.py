@@ -2,7 +2,7 @@
 
 import hashlib
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager
 from pathlib import Path
 
@@ -33,14 +33,19 @@ def fold_folder(params: Params, table: pd.DataFrame) -> Path:
         for stage in ("pretrain", "finetune")
     )
     inputs = digest(*code, *stores, layout.FACTS) + params.model_dump_json(
-        exclude={"gate", "torchrun"}
+        exclude={"gate", "torchrun", "rollout", "monitor"}
     )
     key = hashlib.sha256((inputs + table.to_csv()).encode()).hexdigest()[:16]
     return (layout.STATE / "folds" / key).absolute()
 
 
 @contextmanager
-def trained_on(params: Params, table: pd.DataFrame, title: str) -> Iterator[None]:
+def trained_on(
+    params: Params,
+    table: pd.DataFrame,
+    title: str,
+    pretraining: Callable[[Params, str], None] = pretrain.run,
+) -> Iterator[None]:
     """Train every family on the splits in `table`. The block runs where the results are."""
     folder = fold_folder(params, table)
     marks = pd.read_parquet(layout.FACTS, columns=["path", *FINGERPRINTS.values()])
@@ -55,7 +60,7 @@ def trained_on(params: Params, table: pd.DataFrame, title: str) -> Iterator[None
     with chdir(folder):
         table.to_parquet(layout.SPLITS)
         for family in params.families:
-            pretrain.run(params, family)
+            pretraining(params, family)
             finetune.run(params, family)
         yield
     shutil.rmtree(folder)

@@ -44,12 +44,13 @@ def require_speakers(root: Path, params: Params) -> None:
     judged = "all" if any(each.use == "all" for each in params.datasets.values()) else "train"
     for name, dataset in params.datasets.items() if params.gate.need_speakers else ():
         # One that is not here is yet to be drawn or pulled.
-        if dataset.use == judged and (file := root / dataset.manifest).exists():
-            if count := unnamed(read_manifest(find_manifest(file))).sum():
-                raise LiptellError(
-                    f"{count} videos of '{name}' name no speaker, so the gate would refuse the "
-                    f"model. Name them first:\n{how_to_name(name, dataset.manifest)}"
-                )
+        if dataset.use != judged or not (file := root / dataset.manifest).exists():
+            continue
+        if count := unnamed(read_manifest(find_manifest(file))).sum():
+            raise LiptellError(
+                f"{count} videos of '{name}' name no speaker, so the gate would refuse the "
+                f"model. Name them first:\n{how_to_name(name, dataset.manifest)}"
+            )
 
 
 def name_speakers(root: Path, name: str, rule: Rule) -> pd.DataFrame:

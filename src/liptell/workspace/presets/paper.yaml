@@ -37,6 +37,7 @@ families: # each is trained; validation picks one, or their fusion
     backbone: {width: 768, depth: 12, heads: 12, pixels: raw}
     pretrain: # null skips it
       epochs: 500
+      max_steps: 500000 # 16 M videos; 500 epochs of VoxCeleb2 would be 30 times that
       batch_size: 16 # videos, with two windows of each
       accumulate: 2
       learning_rate: 1.5e-4
