@@ -21,6 +21,7 @@ from liptell.cli import (
 )
 from liptell.core.errors import LiptellError
 from liptell.core.files import full_disk_explained
+from liptell.core.startup import collect_less
 
 EXTRAS = {
     "serve": (
@@ -65,6 +66,7 @@ app.add_typer(log.app, name="log")
 
 
 def main() -> None:
+    collect_less()
     # Searching large libraries for garbage, as they load and at exit, is a quarter of a start.
     gc.set_threshold(10_000)
     atexit.register(gc.freeze)

@@ -17,6 +17,7 @@ from functools import partial
 from typing import TypeVar, cast
 
 from liptell.core.errors import LiptellError, MediaError
+from liptell.core.startup import collect_less
 from liptell.core.work import Progress, Work, interrupted_by, report
 from liptell.media import watchdog
 
@@ -136,4 +137,5 @@ def _outcome(job: Callable[[], object]) -> object:
 
 
 if __name__ == "__main__":
+    collect_less()
     _serve(socket.socket(fileno=int(sys.argv[1])), float(sys.argv[2]))

@@ -1,0 +1,11 @@
+"""What liptell's own processes do first."""
+
+import atexit
+import gc
+
+
+def collect_less() -> None:
+    """torch and MLflow load a million objects that live to the end. Searching them for garbage,
+    again and again while they load and once more at exit, would take a third of a short command."""
+    gc.set_threshold(2000, 10, 100)
+    atexit.register(gc.freeze)
