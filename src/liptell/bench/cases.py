@@ -24,9 +24,9 @@ from liptell.family.lookup import family_class
 from liptell.inference.ensemble import examine
 from liptell.inference.runtime import accelerate, available
 from liptell.media.read import read_clip
-from liptell.nn.device import best_device
+from liptell.nn.device import best_device, on_device
 from liptell.training.batches import Batches, Examples
-from liptell.training.loop import take_step
+from liptell.training.loop import prepared, take_step
 
 NAMES = (
     "avff_window",
@@ -122,7 +122,9 @@ class Cases:
         frozen = copy.deepcopy(ours).requires_grad_(False)
         forward = arithmetic_seconds(_inferring(frozen, batch), precision)
         return Case(
-            partial(take_step, ours, ours.optimizer(), [batch], self._device),
+            partial(
+                take_step, prepared(ours, self._device), ours.optimizer(), [batch], self._device
+            ),
             baselines.training_step(lambda: stock(batch)["loss"], stock.parameters()),
             3 * forward,  # the backward pass costs twice as much again
         )
@@ -148,7 +150,7 @@ class Cases:
         return read_clip(self._footage.video(360, 288, SECONDS), self._spec(family))
 
     def _tensor(self, array: NDArray[Any]) -> Tensor:
-        return torch.from_numpy(array).to(self._device)
+        return on_device(array, self._device)
 
     def _autocast(self, action: Action) -> Action | None:
         if available("bf16", self._device) != "bf16":

@@ -1,7 +1,5 @@
 """The `liptell` command."""
 
-import atexit
-import gc
 import sys
 
 import typer
@@ -67,9 +65,6 @@ app.add_typer(log.app, name="log")
 
 def main() -> None:
     collect_less()
-    # Searching large libraries for garbage, as they load and at exit, is a quarter of a start.
-    gc.set_threshold(10_000)
-    atexit.register(gc.freeze)
     try:
         with full_disk_explained():
             app()

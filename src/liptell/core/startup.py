@@ -7,5 +7,5 @@ import gc
 def collect_less() -> None:
     """torch and MLflow load a million objects that live to the end. Searching them for garbage,
     again and again while they load and once more at exit, would take a third of a short command."""
-    gc.set_threshold(2000, 10, 100)
+    gc.set_threshold(10_000)
     atexit.register(gc.freeze)

@@ -15,8 +15,12 @@ from liptell.core.work import steps
 from liptell.family.config import Schedule
 from liptell.family.evidence import Evidence
 from liptell.nn.batching import Rowwise, batched
+from liptell.nn.device import on_device
 
 T = TypeVar("T")
+
+GPU_BATCHES = 4
+"""How many times as large a batch a GPU scores."""
 
 Example = Callable[[], dict[str, NDArray[Any]]]
 """Reads one training example's arrays. It draws nothing at random."""
@@ -62,17 +66,19 @@ class Network(nn.Module, ABC):
     ) -> tuple[list[float], NDArray[np.float32]]:
         """All of `judge`'s logits for `items`, and the mean of its (batch, width) features.
 
-        `cut` gives an item's row of each input, and only `size` are cut at a time. There must
-        be some items.
+        `cut` gives an item's row of each input, and `size` is a batch for a CPU. There must be
+        some items.
         """
+        size *= GPU_BATCHES if self.device.type == "cuda" else 1
         logits, total = [], torch.zeros((), device=self.device)
+        # Nothing here waits for a GPU, so the next batch is cut while it works on this one.
         for first in steps(range(0, len(items), size)):
             rows = zip(*map(cut, items[first : first + size]), strict=True)
-            inputs = (torch.from_numpy(np.stack(each)).to(self.device) for each in rows)
+            inputs = (on_device(np.stack(each), self.device) for each in rows)
             found, features = batched(judge, *inputs, rows=size)
-            logits += found.flatten().tolist()
+            logits.append(found.flatten())
             total = total + features.detach().float().sum(0)
-        return logits, (total / len(items)).cpu().numpy()
+        return torch.cat(logits).tolist(), (total / len(items)).cpu().numpy()
 
 
 class Phase(nn.Module, ABC):

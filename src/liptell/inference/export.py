@@ -7,19 +7,16 @@ import pickle
 import warnings
 from pathlib import Path
 
-import numpy as np
 import openvino as ov
 import torch
-from openvino import opset13 as ops
-from openvino.passes import ConstantFolding, Manager
 from torch import Tensor, nn
 from torch.utils._pytree import tree_leaves
 
 from liptell.bundle import Precision
 from liptell.core.files import atomic
 from liptell.inference.graphs import GRAPH, compile_graph
+from liptell.inference.quantise import quantise
 
-MIN_QUANTISED_WEIGHTS = 100_000
 MAX_ERROR = {"fp32": 1e-4, "bf16": 0.1, "int8": 0.15}
 """Relative. It finds faults; whether rounding moves scores is for validation to say."""
 
@@ -52,7 +49,7 @@ def export(pickled: bytes, name: str, axis: int | None, precision: Precision, fo
     shapes = ([-1 if i == axis else size for i, size in enumerate(x.shape)] for x in inputs)
     graph.reshape(dict(enumerate(shapes)))
     if precision == "int8":
-        _quantise(graph)
+        quantise(graph)
     found = compile_graph(graph, precision).infer([x.numpy() for x in inputs]).to_tuple()
     sound = all(
         (torch.from_numpy(ours) - exact).norm() <= MAX_ERROR[precision] * exact.norm()
@@ -62,31 +59,3 @@ def export(pickled: bytes, name: str, axis: int | None, precision: Precision, fo
         draft.mkdir()
         if sound:
             ov.save_model(graph, draft / GRAPH, compress_to_fp16=False)
-
-
-def _quantise(graph: ov.Model) -> None:
-    """Make the large linear layers int8.
-
-    Each token is scaled by its own peak as it passes, so no calibration data is needed and no
-    unusual video can be clipped.
-    """
-    passes = Manager()
-    passes.register_pass(ConstantFolding())
-    passes.run_passes(graph)
-    for node in graph.get_ordered_ops():
-        if node.get_type_name() != "MatMul":
-            continue
-        tokens, constant = node.input_value(0), node.input_value(1).get_node()
-        if constant.get_type_name() != "Constant" or constant.data.size < MIN_QUANTISED_WEIGHTS:
-            continue
-        weights = constant.data if node.get_attributes()["transpose_b"] else constant.data.T
-        steps = np.abs(weights).max(1, keepdims=True).clip(1e-12) / np.float32(127)
-        whole = ops.convert(ops.constant(np.round(weights / steps).astype(np.int8)), "f32")
-        peaks = ops.maximum(ops.reduce_max(ops.abs(tokens), np.array([-1]), True), np.float32(1e-6))
-        limits = np.float32(-128 / 127), np.float32(1)
-        rounded = ops.fake_quantize(ops.divide(tokens, peaks), *limits, *limits, 256)
-        product = ops.matmul(rounded, ops.multiply(whole, steps), False, True)
-        result = ops.multiply(product, peaks).output(0)
-        for user in node.output(0).get_target_inputs():
-            user.replace_source_output(result)
-    graph.validate_nodes_and_infer_types()

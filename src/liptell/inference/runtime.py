@@ -1,4 +1,4 @@
-"""Running a network's heavy parts fast: compiled by OpenVINO on a CPU, in bf16 on a GPU."""
+"""Running a network's heavy parts fast: compiled by OpenVINO on a CPU, and by torch on a GPU."""
 
 import hashlib
 import inspect
@@ -25,6 +25,7 @@ from liptell.core.progress import console
 from liptell.family.contract import Network
 from liptell.inference.graphs import GRAPH, compile_graph
 from liptell.media.worker import Worker
+from liptell.nn.compiling import compile_blocks
 from liptell.nn.device import has_bf16
 
 UNUSED_DAYS = 30
@@ -40,6 +41,8 @@ def available(precision: Precision, device: torch.device) -> Precision:
 
 def accelerate(network: Network, precision: Precision) -> None:
     precision = available(precision, network.device)
+    if network.device.type == "cuda" and precision == "bf16":
+        compile_blocks(network)
     for method, axis in network.heavy().items():
         owner, name = method.__self__, method.__name__  # type: ignore[attr-defined]
         if network.device.type == "cpu":
@@ -111,7 +114,7 @@ class _Compiled:
         facts = self._name, shapes, settings, self._precision, version("openvino")
         total = hashlib.sha256(repr(facts).encode())
         code = {Path(inspect.getfile(type(module))) for module in self._owner.modules()}
-        for file in sorted({*code, Path(__file__).with_name("export.py")}):
+        for file in sorted({*code, *map(Path(__file__).with_name, ("export.py", "quantise.py"))}):
             total.update(file.read_bytes())
         for tensor in (*self._owner.parameters(), *self._owner.buffers()):
             total.update(tensor.detach().contiguous().numpy().data)

@@ -44,24 +44,23 @@ class FaceFinder:
             boxes = _square(boxes)
             boxes = _distinct(*_accept(self._sift(_cut(image, boxes, 24)), boxes, 0.7), 0.7)
         boxes = boxes * np.tile([width / size[0], height / size[1]], 2)
-        found = [self._look(picture, box) for box in boxes]
-        boxes = np.concatenate([np.empty((0, 6)), *(box for box, _ in found)])
-        scores = np.concatenate([np.empty(0), *(score for _, score in found)])
+        boxes, scores = self._look(picture, boxes)
         boxes = _distinct(boxes[scores > 0.9], scores[scores > 0.9], 0.5)
         return boxes[np.argsort(-_area(boxes), kind="stable")]
 
-    def follow(self, picture: Picture, face: Faces) -> Faces | None:
-        """Where `face` is now, if it is still about there."""
-        faces, _ = self._look(picture, face[:4])
-        return faces[0] if len(faces) else None
+    def follow(self, picture: Picture, faces: list[Faces]) -> list[Faces | None]:
+        """Where each of `faces` is now, if it is still about there."""
+        moved, scores = self._look(picture, np.reshape(faces, (-1, 6))[:, :4])
+        return [face if score > 0.7 else None for face, score in zip(moved, scores, strict=True)]
 
-    def _look(self, picture: Picture, box: Boxes) -> tuple[Faces, Scores]:
-        square = _square(box[None])
-        boxes, scores = _accept(
-            self._judge(crop([picture], square, (48, 48), self.device)), square, 0.7
-        )
+    def _look(self, picture: Picture, boxes: Boxes) -> tuple[Faces, Scores]:
+        if not len(boxes):
+            return np.empty((0, 6)), np.empty(0)
+        squares = _square(boxes)
+        output = self._judge(crop([picture], squares, (48, 48), self.device))
+        faces, scores = _advised(output, squares)
         # On a grid of eighths of a pixel, rounding differences between machines do not build up.
-        return np.round(boxes * 8) / 8, scores
+        return np.round(faces * 8) / 8, scores
 
     def _proposals(self, image: Tensor) -> Boxes:
         """Cells of an image pyramid that look like a face, in the pixels of `image`."""
@@ -102,16 +101,21 @@ def _square(boxes: Boxes) -> Boxes:
     return np.hstack([centres - half, centres + half])
 
 
-def _accept(output: tuple[Tensor, Tensor], boxes: Boxes, floor: float) -> tuple[Boxes, Scores]:
-    """The boxes that a network scored above `floor`, moved as it advises; from `onet`, `Faces`."""
+def _advised(output: tuple[Tensor, Tensor], boxes: Boxes) -> tuple[Boxes, Scores]:
+    """The boxes moved as a network advises (from `onet`, `Faces`), and their scores."""
     scores, shifts = (part.cpu().double().numpy() for part in output)
     sides = boxes[:, 2:] - boxes[:, :2]
     moved = boxes + shifts[:, :4] * np.tile(sides, 2)
-    keep = (scores > floor) & (moved[:, 2:] > moved[:, :2]).all(1)
+    scores *= (moved[:, 2:] > moved[:, :2]).all(1)
     if shifts.shape[1] > 4:
         mouths = shifts[:, 4:].reshape(-1, 2, 5)[..., 3:].mean(-1)
         moved = np.hstack([moved, boxes[:, :2] + mouths * sides])
-    return moved[keep], scores[keep]
+    return moved, scores
+
+
+def _accept(output: tuple[Tensor, Tensor], boxes: Boxes, floor: float) -> tuple[Boxes, Scores]:
+    moved, scores = _advised(output, boxes)
+    return moved[scores > floor], scores[scores > floor]
 
 
 def _distinct(boxes: Boxes, scores: Scores, limit: float) -> Boxes:

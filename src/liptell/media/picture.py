@@ -14,6 +14,7 @@ import torch
 from av.video.reformatter import ColorRange, Colorspace
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn import functional
 
 from liptell.media.colour import to_rgb
 
@@ -120,7 +121,7 @@ def crop(
     luma = _resample([picture.planes[:1] for picture in pictures], shares, size, device)
     chroma = _resample([picture.planes[1:] for picture in pictures], shares, size, device)
     rgb = to_rgb(torch.cat([luma, chroma], dim=1).flatten(2), first.yuv)
-    return rgb.view(-1, 3, size[1], size[0])
+    return rgb.view(-1, 3, *size).mT
 
 
 def _resample(
@@ -129,26 +130,42 @@ def _resample(
     size: tuple[int, int],
     device: torch.device,
 ) -> Tensor:
-    """Crop, anti-alias and resize in one pass: a matrix product along each axis."""
+    """Crop, anti-alias and resize: (boxes, planes, width, height), so with its axes swapped."""
     height, width = planes[0][0].shape
-    columns, across = _filter(shares[:, 0] * width, shares[:, 2] * width, size[0], width, device)
-    rows, down = _filter(shares[:, 1] * height, shares[:, 3] * height, size[1], height, device)
+    rows, down = _filter(shares[:, 1] * height, shares[:, 3] * height, size[1], height)
+    columns, across = _filter(shares[:, 0] * width, shares[:, 2] * width, size[0], width)
     region = np.array([[plane[rows, columns] for plane in picture] for picture in planes])
-    return down[:, None] @ torch.from_numpy(region).to(device).float() @ across[:, None].mT
+    return _mix_rows(_mix_rows(torch.from_numpy(region).to(device).float(), *down).mT, *across)
 
 
 def _filter(
-    low: NDArray[np.float64], high: NDArray[np.float64], size: int, limit: int, device: torch.device
-) -> tuple[slice, Tensor]:
-    """The source pixels needed along one axis, and their (boxes, size, pixels) triangle weights."""
-    step = (high - low)[:, None] / size
-    centres = (low[:, None] + (np.arange(size) + 0.5) * step - 0.5).clip(0, limit - 1)
-    reach = np.maximum(step, 1)
-    start = max(0, int((centres - reach).min()))
-    stop = min(limit, int((centres + reach).max()) + 1)
-    centre, radius = (
-        torch.tensor(part[..., None], dtype=torch.float32, device=device)
-        for part in (centres - start, reach)
+    low: NDArray[np.float64], high: NDArray[np.float64], size: int, limit: int
+) -> tuple[slice, tuple[NDArray[np.intp], NDArray[np.float32]]]:
+    """The source pixels needed along one axis; and (boxes, size, taps) places and weights in it."""
+    step = (high - low)[:, None, None] / size
+    centres = low[:, None, None] - 0.5 + np.arange(0.5, size)[:, None] * step
+    centres, reach = np.minimum(np.maximum(centres, 0), limit - 1), np.maximum(step, 1)
+    places = np.maximum(centres - reach + 1, 0).astype(np.intp) + np.arange(
+        int(2 * reach.max()) + 1
     )
-    weights = (radius - (torch.arange(stop - start, device=device) - centre).abs_()).clamp_(min=0)
-    return slice(start, stop), weights.div_(weights.sum(-1, keepdim=True))
+    weights = np.maximum(reach - abs(places - centres), 0, dtype=np.float32) * (places < limit)
+    start, stop = int(places.min()), min(int(places.max()) + 1, limit)
+    taps = np.minimum(places, limit - 1) - start, weights / weights.sum(-1, keepdims=True)
+    return slice(start, stop), taps
+
+
+def _mix_rows(x: Tensor, places: NDArray[np.intp], weights: NDArray[np.float32]) -> Tensor:
+    """For each box, weighted sums of rows of (boxes or 1, planes, rows, columns).
+
+    That is what an embedding bag computes. A matrix product would spend most of its time on zeros.
+    """
+    pictures, planes, rows, columns = x.shape
+    boxes, size, taps = places.shape
+    numbers = places[:, None] + rows * np.arange(pictures * planes).reshape(pictures, planes, 1, 1)
+    bags, shares = (
+        torch.from_numpy(each.reshape(-1, taps)).to(x.device)
+        for each in (numbers, weights.repeat(planes, 0))
+    )
+    table = x.reshape(-1, columns).contiguous()
+    mixed = functional.embedding_bag(bags, table, mode="sum", per_sample_weights=shares)
+    return mixed.view(boxes, planes, size, columns)

@@ -52,6 +52,12 @@ class ReaderPool:
 
     def run(self, job: Callable[[], T], threads: int | None = None) -> T | MediaError:
         """By default the job has a worker's share of the cores."""
+        outcome = self._attempt(job, threads)
+        # A worker can be killed through no fault of its file. Twice is no accident.
+        crashed = isinstance(outcome, MediaError) and outcome.code == "crashed"
+        return self._attempt(job, threads) if crashed else outcome
+
+    def _attempt(self, job: Callable[[], T], threads: int | None) -> T | MediaError:
         with self._vacancies:
             with self._lock:
                 self._idle.sort(key=lambda worker: worker.ready)

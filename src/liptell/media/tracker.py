@@ -89,7 +89,7 @@ class Tracker:
     def _find(self, picture: Picture, known: list[Faces]) -> list[Faces]:
         """The faces in a picture, the leading one first, given those at the key before."""
         key = len(self.sightings)
-        followed = [self._finder.follow(picture, face) for face in known]
+        followed = self._finder.follow(picture, known)
         lead = followed[0] if followed else None
         kept = [face for face in followed if face is not None]
         if len(known) > 1 and len(kept) < len(known):  # whoever looked away may be the speaker
@@ -101,7 +101,7 @@ class Tracker:
             nearness = shared_area(known[0], found) if known else np.zeros(1)
             best = found[nearness.argmax() if nearness.max() > SAME_FACE else 0]
             # A second look puts the box where following it will keep it.
-            settled = self._finder.follow(picture, best)
+            (settled,) = self._finder.follow(picture, [best])
             kept.insert(0, best if settled is None else settled)
         return _apart([*kept, *found])
 

@@ -1,6 +1,10 @@
 """Where networks run, and in what precision they train."""
 
+from typing import Any
+
 import torch
+from numpy.typing import NDArray
+from torch import Tensor
 
 
 def best_device() -> torch.device:
@@ -13,3 +17,9 @@ def has_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+
+
+def on_device(array: NDArray[Any], device: torch.device) -> Tensor:
+    """A copy to a GPU goes through pinned memory, so that the caller need not wait for it."""
+    tensor = torch.from_numpy(array)
+    return tensor if device.type == "cpu" else tensor.pin_memory().to(device, non_blocking=True)

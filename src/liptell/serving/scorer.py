@@ -77,10 +77,7 @@ class Scorer:
         self._pool.close()
 
     def _read(self, path: Path, spec: ClipSpec) -> Clip | MediaError:
-        read = partial(self._pool.read, path, spec, max(cores() // self._in_all_lanes, 1))
-        outcome = read()
-        # A worker can be killed through no fault of its file. Twice is no accident.
-        return read() if isinstance(outcome, MediaError) and outcome.code == "crashed" else outcome
+        return self._pool.read(path, spec, max(cores() // self._in_all_lanes, 1))
 
     def _judge(self, detector: Detector, outcome: Clip | MediaError, name: str) -> Assessment:
         with self._batcher.sharing():

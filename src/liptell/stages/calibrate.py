@@ -18,6 +18,7 @@ from liptell.datasets.splits import LEARNED
 from liptell.family.evidence import Evidence
 from liptell.family.own import keep
 from liptell.inference.ensemble import build_network, examine
+from liptell.inference.runtime import accelerate
 from liptell.metrics.calibration import false_alarm_cut, fit_platt
 from liptell.metrics.selection import FUSION, Choice, choose
 from liptell.stages.configuration import clip_spec, family_configs
@@ -85,6 +86,7 @@ def family_evidence(
 ) -> Iterator[Evidence | None]:
     """What the fine-tuned family makes of these usable videos."""
     network = build_network(family, family_configs(params)[family], _weights(family))
+    accelerate(network, "fp32")
     store = open_store(family)
     return (examine(network, store[path]) for path in track(paths, "Scoring", len(paths)))
 

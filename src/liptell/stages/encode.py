@@ -12,6 +12,7 @@ from liptell.core.progress import track
 from liptell.core.settings import Params
 from liptell.family.contract import Network
 from liptell.family.lookup import family_class
+from liptell.inference.runtime import accelerate
 from liptell.nn.device import best_device
 from liptell.stages.configuration import family_configs
 from liptell.stages.examples import open_store
@@ -24,7 +25,7 @@ def run(params: Params, family: str) -> None:
     store = open_store()
 
     def encode(keys: list[str]) -> Iterator[Arrays]:
-        network.to(best_device()).eval()
+        accelerate(network.to(best_device()).eval(), "fp32")
         return (dict(network.encode(store[key])) for key in track(keys, "Encoding", len(keys)))
 
     recipe = stamp(digest(layout.PLAN / f"encode-{family}.json"), config.input, config.backbone)

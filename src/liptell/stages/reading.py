@@ -45,8 +45,8 @@ def update_clips(
         jobs = [partial(_read, Path(path).absolute(), spec) for path in missing]
         outcomes = track(run_anywhere(jobs, pool), "Reading", len(jobs))
         for job, outcome in zip(jobs, outcomes, strict=True):
-            if isinstance(outcome, MediaError) and outcome.code in ("crashed", "timeout"):
-                outcome = pool.run(job)  # the machine may have been at fault
+            if isinstance(outcome, MediaError) and outcome.code == "timeout":
+                outcome = pool.run(job)  # the machine may have been busy
             yield (
                 outcome if isinstance(outcome, MediaError) else clip_arrays(outcome[0]) | outcome[1]
             )

@@ -1,7 +1,8 @@
 """Training batches, each a pure function of the seed and its number."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -120,3 +121,16 @@ class Batches(Dataset[Batch]):
         )
         for batch in loader:
             yield {name: tensor.to(device, non_blocking=True) for name, tensor in batch.items()}
+
+
+class Feed(Iterator[Batch]):
+    """Batches, with the seconds spent waiting for them."""
+
+    def __init__(self, batches: Iterable[Batch]) -> None:
+        self._batches, self.waited = iter(batches), 0.0
+
+    def __next__(self) -> Batch:
+        asked = time.monotonic()
+        batch = next(self._batches)
+        self.waited += time.monotonic() - asked
+        return batch

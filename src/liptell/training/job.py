@@ -33,6 +33,8 @@ class Job(Generic[P]):
         """The phase, with its best weights. It goes on from the checkpoint in `folder`, if any."""
         checkpoint = folder / "state.pt"
         if settings.ranks == 1:
+            if (gpus := torch.cuda.device_count()) > 1:
+                console.print(f"Training on 1 of {gpus} GPUs. `torchrun.processes` sets how many.")
             return self._train(checkpoint, log)
         console.print(f"Training on {settings.ranks} processes.")
         on_every_rank(partial(self._train, checkpoint), settings, folder / "torchrun", log)

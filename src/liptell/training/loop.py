@@ -17,14 +17,16 @@ from liptell.core.progress import console, track
 from liptell.family.config import Schedule
 from liptell.family.contract import Phase
 from liptell.nn import ranks
+from liptell.nn.compiling import compile_blocks
 from liptell.nn.device import best_device, has_bf16
-from liptell.training.batches import Batch, Batches, Examples
+from liptell.training.batches import Batch, Batches, Examples, Feed
 from liptell.training.checkpoint import Progress
 from liptell.training.replica import replicated
 
 CHECKPOINT_EVERY_SECONDS = 300
 MAX_GRADIENT_NORM = 1.0
 MAX_FIRST_BATCHES = 10_000
+MAX_WAITING = 0.05
 
 
 def train(
@@ -44,7 +46,7 @@ def train(
     Of several ranks, all must call this. They end alike, and only the first logs and saves.
     """
     schedule, device = phase.schedule, best_device()
-    optimizer = phase.to(device).optimizer()
+    optimizer = prepared(phase, device).optimizer()
     source = partial(Batches, examples, phase.sampler, schedule.batch_size, seed)
     with ranks.alone():
         phase.begin(source().load(range(MAX_FIRST_BATCHES), device))
@@ -57,8 +59,8 @@ def train(
         math.ceil(steps * (i + 1) / schedule.validations) for i in range(schedule.validations)
     }
     numbers = range(progress.step * schedule.accumulate, steps * schedule.accumulate)
-    batches = iter(source().load(numbers, device))
-    saved = time.monotonic()
+    batches = Feed(source().load(numbers, device))
+    saved = begun = time.monotonic()
 
     for step in track(range(progress.step + 1, steps + 1), "Training", steps, progress.step):
         if progress.rows_since_best >= schedule.patience:
@@ -86,9 +88,17 @@ def train(
             progress.save(checkpoint, phase, optimizer)
             saved = time.monotonic()
 
+    if (share := batches.waited / (time.monotonic() - begun)) > MAX_WAITING:
+        console.print(f"Training waited for data {share:.0%} of the time.")
     phase.load_state_dict(progress.best)
     phase.eval()
     return progress
+
+
+def prepared(phase: Phase, device: torch.device) -> Phase:
+    if device.type == "cuda" and has_bf16(device):
+        compile_blocks(phase)
+    return phase.to(device)
 
 
 def take_step(

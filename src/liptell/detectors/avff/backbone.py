@@ -8,7 +8,6 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
@@ -16,6 +15,7 @@ from torch.nn import functional
 from liptell.clips.clip import Clip
 from liptell.clips.windows import Window
 from liptell.detectors.avff.config import PATCH, SLICES, TUBE, Encoders, Input
+from liptell.nn.device import on_device
 from liptell.nn.spectrogram import LogMel
 from liptell.nn.transformer import Block, Transformer
 
@@ -100,4 +100,4 @@ class Backbone(nn.Module):
     def tensors(self, clip: Clip, windows: Sequence[Window]) -> tuple[Tensor, Tensor]:
         """The patches of some windows of a clip, on this module's device."""
         device = self.audio_encoder.positions.device
-        return self.patches(*(torch.from_numpy(x).to(device) for x in cut(clip, windows).values()))
+        return self.patches(*(on_device(x, device) for x in cut(clip, windows).values()))

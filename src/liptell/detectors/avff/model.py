@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from liptell.clips.clip import Clip
-from liptell.clips.windows import sliding_windows
+from liptell.clips.windows import Window, sliding_windows
 from liptell.detectors.avff.backbone import Backbone, slice_directions
 from liptell.detectors.avff.config import SLICES, Config
 from liptell.family.contract import Network
@@ -91,9 +94,13 @@ class Model(Network):
         if not windows:
             return None
         size = max(TOKENS_A_BATCH // math.prod(shape.video_grid), 1)
-        logits, embedding = self.in_batches(
-            self.judge, windows, lambda window: (window.audio(clip), window.video(clip)), size
-        )
+        # Decoding is all that windows can share: from the first block on, a token sees the rest.
+        frame = lru_cache(shape.frames)(lambda number: clip.frames[shape.view].decode([number]))
+
+        def cut(window: Window) -> tuple[NDArray[np.int16], NDArray[np.uint8]]:
+            return window.audio(clip), np.concatenate([*map(frame, window.numbers)])
+
+        logits, embedding = self.in_batches(self.judge, windows, cut, size)
         spans = [window.span for window in windows]
         both = trace(spans, logits, clip.findings.duration, self.config.aggregation)
         return Evidence(both.logit, {"both": both}, embedding)

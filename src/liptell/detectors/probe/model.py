@@ -29,6 +29,7 @@ from liptell.detectors.probe.heads import (
 )
 from liptell.family.contract import Network
 from liptell.family.evidence import Evidence, Modality, Trace, any_of, trace
+from liptell.nn.device import on_device
 from liptell.nn.transformer import WORTH_COMPILING
 
 CHUNK_SECONDS = 4
@@ -209,7 +210,7 @@ class Model(Network):
         return [self.speech(audio, window.length), measurements.spectrum(audio, window.length)]
 
     def _tensor(self, array: NDArray[np.generic]) -> Tensor:
-        return torch.from_numpy(array).to(self.device)
+        return on_device(array, self.device)
 
 
 def feature_name(name: str) -> str:

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from liptell.core.settings import Weights
 from liptell.detectors.x3a.config import X3dSize
+from liptell.detectors.x3a.depthwise import Depthwise
 from liptell.nn.weights import load_strictly, read_weights, renamed
 
 WIDTHS, DEPTHS = (24, 48, 96, 192), (3, 5, 11, 7)
@@ -64,7 +65,7 @@ class Bottleneck(nn.Module):
             nn.Conv3d(inputs, inner, 1, bias=False),
             nn.BatchNorm3d(inner),
             nn.ReLU(),
-            nn.Conv3d(inner, inner, 3, stride, padding=1, groups=inner, bias=False),
+            Depthwise(inner, (3, 3, 3), stride),
             nn.BatchNorm3d(inner),
             nn.Identity() if number % 2 else SqueezeExcite(inner),
             nn.SiLU(),
@@ -88,7 +89,7 @@ class X3d(nn.Module):
         first, inner = widths[0], int(EXPANSION * widths[-1])
         self.stem = nn.Sequential(
             nn.Conv3d(3, first, (1, 3, 3), (1, 2, 2), (0, 1, 1), bias=False),
-            nn.Conv3d(first, first, (5, 1, 1), padding=(2, 0, 0), groups=first, bias=False),
+            Depthwise(first, (5, 1, 1)),
             nn.BatchNorm3d(first),
             nn.ReLU(),
         )
@@ -98,6 +99,7 @@ class X3d(nn.Module):
                 for before, width, depth in zip((first, *widths), widths, depths, strict=False)
             )
         )
+        self.stages.worth_compiling = size != "tiny"  # type: ignore[assignment]
         self.widen = nn.Sequential(
             nn.Conv3d(widths[-1], inner, 1, bias=False), nn.BatchNorm3d(inner), nn.ReLU()
         )
