@@ -6,7 +6,7 @@ BIN := .venv/bin
 PINS := src/liptell/serving/requirements.txt
 EXPORT := $(UV) export --locked --extra serve --no-dev --no-emit-project --no-hashes --no-header --no-annotate
 
-.PHONY: setup demo test lint requirements
+.PHONY: setup demo test gpu lint requirements
 
 setup: $(UV)
 	$(UV) sync --locked --all-extras
@@ -18,6 +18,13 @@ demo: setup
 # With SLOW=1, also the tests that take minutes.
 test: setup
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(if $(SLOW),,-m "not slow")
+
+# On a machine with a GPU: it against the CPU, and then its speed.
+gpu: setup
+	$(BIN)/python -c "import torch; print(torch.cuda.get_device_name())"
+	$(BIN)/pytest --noconftest tests/test_cuda.py
+	$(BIN)/liptell bench
+	$(BIN)/python tests/measure_throughput.py
 
 lint: setup
 	$(BIN)/ruff check

@@ -343,9 +343,3 @@ def test_a_folder_gives_the_videos_of_a_folder_that_it_links_to(tmp_path):
     (tmp_path / "elsewhere/a.mp4").touch()
     (tmp_path / "calls/monday").symlink_to(tmp_path / "elsewhere")
     assert find_videos([tmp_path / "calls"]) == [tmp_path / "calls/monday/a.mp4"]
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_the_gpu_cuts_the_crops_that_the_cpu_does(talking, reference, monkeypatch):
-    monkeypatch.setattr("liptell.media.read.best_device", lambda: CPU)
-    assert np.abs(faces(read_clip(talking, SPEC)) - faces(reference)).mean() < 1

@@ -1,0 +1,78 @@
+"""A GPU against the CPU. These need no fixture, so `--noconftest` runs them on a bare machine."""
+
+import copy
+
+import numpy as np
+import pytest
+import torch
+from samples import noise_clip, probe_config, scrambled, tiny_config, write_video
+
+from liptell.clips.label import Label
+from liptell.clips.spec import ClipSpec, View
+from liptell.family.lookup import family_class
+from liptell.inference.ensemble import examine
+from liptell.inference.runtime import accelerate
+from liptell.media import read
+from liptell.training.batches import Batches, Examples
+from liptell.training.loop import prepared, take_step
+
+CPU, GPU = torch.device("cpu"), torch.device("cuda")
+pytestmark = [
+    pytest.mark.cuda,
+    pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"),
+]
+
+LARGE_ENOUGH_TO_COMPILE = {
+    "avff": {"backbone": {"width": 256, "depth": 1}},
+    "x3a": {"backbone": {"video": "XS", "audio": "L"}},
+}
+
+
+def config_of(family, folder):
+    if family == "probe":
+        return probe_config(folder)[0]
+    return tiny_config(family, **LARGE_ENOUGH_TO_COMPILE[family])
+
+
+def distance(ours, plain):
+    return np.linalg.norm(ours - plain) / np.linalg.norm(plain)
+
+
+def test_crops(tmp_path, monkeypatch):
+    path, view, found = write_video(tmp_path / "talking.mp4"), View(fps=25, size=112), []
+    for device in (GPU, CPU):
+        monkeypatch.setattr(read, "best_device", lambda device=device: device)
+        clip = read.read_clip(path, ClipSpec(views=(view,), jpeg_quality=None))
+        found.append(clip.frames[view].decode(range(50)).astype(float))
+    assert np.abs(found[0] - found[1]).mean() < 1
+
+
+@pytest.mark.parametrize(("precision", "limit"), [("fp32", 0.005), ("bf16", 0.05)])
+@pytest.mark.parametrize("family", ["avff", "probe", "x3a"])
+def test_scoring(family, precision, limit, tmp_path):
+    torch.manual_seed(0)
+    plain = scrambled(family_class(family, "model")(config_of(family, tmp_path)))
+    accelerate(fast := copy.deepcopy(plain).to(GPU), precision)
+    for seconds in (0.9, 6.3):
+        clip = noise_clip(plain.config.input.view, 0, seconds)
+        assert distance(examine(fast, clip).embedding, examine(plain, clip).embedding) < limit
+
+
+@pytest.mark.parametrize(
+    ("family", "stage"), [("avff", "pretraining"), ("avff", "finetuning"), ("x3a", "finetuning")]
+)
+def test_training(family, stage, tmp_path):
+    """The loader's workers give the CPU's batch, and compiled steps in bf16 learn it."""
+    config = config_of(family, tmp_path)
+    torch.manual_seed(0)
+    phase = family_class(family, stage)(*((config, {}) if stage == "finetuning" else (config,)))
+    clips = {str(i): noise_clip(config.input.view, i) for i in range(4)}
+    examples = Examples(clips, [*clips], [Label(i % 2 == 1) for i in range(4)])
+    batches = Batches(examples, phase.sampler, 4, 0)
+    (batch,) = batches.load(range(1), GPU)
+    on_cpu = {name: tensor.cpu() for name, tensor in batch.items()}
+    torch.testing.assert_close(on_cpu, batches[0], rtol=0, atol=0, equal_nan=True)
+
+    optimizer = prepared(phase, GPU).optimizer()
+    losses = [take_step(phase, optimizer, [batch], GPU)["loss"] for _ in range(20)]
+    assert np.mean(losses[-5:]) < np.mean(losses[:5])
