@@ -2,10 +2,16 @@
 
 import atexit
 import gc
+import sys
 
 
 def collect_less() -> None:
     """torch and MLflow load a million objects that live to the end. Searching them for garbage,
     again and again while they load and once more at exit, would take a third of a short command."""
     gc.set_threshold(10_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
+
+
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # which would print what is left as leaks
+        gc.freeze()
