@@ -5,7 +5,8 @@ that is spread over shards. Beside each shard, a ledger says which entries it ho
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any, Literal, cast
 
@@ -78,15 +79,13 @@ class Shards(Mapping[str, Arrays]):
         self._places = {digest: shard for shard, held in ledgers.items() for digest in held.sizes}
         sizes = {digest: size for held in ledgers.values() for digest, size in held.sizes.items()}
         self.nbytes = sum(sizes[digest] for digest in set(self.digests.values()))
-        self._open: dict[Path, ShardFile] = {}
 
     def __getitem__(self, key: str) -> Arrays:
-        shard = self._places[self.digests[key]]
-        file = self._open.pop(shard) if shard in self._open else ShardFile(shard, "pt")
-        self._open[shard] = file
-        if len(self._open) > MAX_OPEN:
-            del self._open[next(iter(self._open))]  # the one that was used longest ago
-        return file.entry(self.digests[key])
+        return self._open(self._places[self.digests[key]]).entry(self.digests[key])
+
+    @cached_property
+    def _open(self) -> Callable[[Path], ShardFile]:
+        return lru_cache(MAX_OPEN)(partial(ShardFile, framework="pt"))
 
     def skim(self, *names: str) -> dict[str, Arrays]:
         """Copies of some small arrays, of every key."""
@@ -109,4 +108,5 @@ class Shards(Mapping[str, Arrays]):
         return len(self.digests)
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_open": {}}  # each loader process maps the shards for itself
+        """Each loader process maps the shards for itself."""
+        return {name: value for name, value in vars(self).items() if name != "_open"}

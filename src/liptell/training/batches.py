@@ -3,7 +3,9 @@
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import chain, pairwise
 from typing import Self
 
 import numpy as np
@@ -108,19 +110,27 @@ class Batches(Dataset[Batch]):
 
     def load(self, numbers: range, device: torch.device) -> Iterable[Batch]:
         """These batches, on `device`. A GPU is fed by worker processes; a CPU has none to spare."""
-        gpu = device.type == "cuda"
         spare = cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1  # torchrun sets it
-        workers = min(max(spare, 0), MAX_LOADER_WORKERS) if gpu else 0
-        loader = DataLoader(
-            self,
-            batch_size=None,
-            sampler=numbers,
-            num_workers=workers,
-            pin_memory=gpu,
-            generator=torch.Generator(),  # or it would draw from the one that training seeds
-        )
+        loader: Iterable[Batch] = self._one_ahead(numbers)
+        if device.type == "cuda" and spare > 0:
+            loader = DataLoader(
+                self,
+                batch_size=None,
+                sampler=numbers,
+                num_workers=min(spare, MAX_LOADER_WORKERS),
+                pin_memory=True,
+                generator=torch.Generator(),  # or it would draw from the one that training seeds
+            )
         for batch in loader:
             yield {name: tensor.to(device, non_blocking=True) for name, tensor in batch.items()}
+
+    def _one_ahead(self, numbers: range) -> Iterator[Batch]:
+        """A thread reads each batch while the one before it is in use."""
+        with ThreadPoolExecutor(1, "loader") as thread:
+            begun = (thread.submit(self.__getitem__, number) for number in numbers)
+            for batch, _ in pairwise(chain(begun, [None])):
+                assert batch
+                yield batch.result()
 
 
 class Feed(Iterator[Batch]):
