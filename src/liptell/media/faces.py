@@ -68,9 +68,10 @@ class FaceFinder:
         found, level = [], image
         while min(level.shape[2:]) >= CELL:
             face, shift = self._propose(level)
-            corners = 2.0 * np.indices(face.shape[1:])[::-1].reshape(2, -1).T
+            rows, columns = torch.where(face[0] > 0.6)
+            corners = 2.0 * torch.stack([columns, rows], dim=1).cpu().numpy()
             cells = np.hstack([corners, corners + CELL]) * np.tile(full / level.shape[:1:-1], 2)
-            found.append(_accept((face.flatten(), shift.reshape(-1, 4)), cells, 0.6))
+            found.append(_accept((face[0, rows, columns], shift[0, rows, columns]), cells, 0))
             level = functional.interpolate(
                 level, scale_factor=PYRAMID_STEP, mode="bilinear", recompute_scale_factor=True
             )

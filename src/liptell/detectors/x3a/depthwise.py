@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.grad import conv2d_weight
 
 Triple = tuple[int, int, int]
 
@@ -59,6 +60,6 @@ def _add_weight_gradient(
     for lag, moment in enumerate(total.unbind(2), -padding[0]):
         if (count := len(frames) - abs(lag)) > 0:
             inputs, outputs = frames[max(lag, 0) :][:count], gradients[max(-lag, 0) :][:count]
-            moment += torch.nn.grad.conv2d_weight(
+            moment += conv2d_weight(
                 inputs, moment.shape, outputs, stride[1:], padding[1:], groups=len(total)
             )
