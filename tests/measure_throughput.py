@@ -5,10 +5,12 @@ from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import av
 import torch
+from av.codec.hwaccel import HWAccel
 from samples import preset
 
-from liptell.bench.footage import SECONDS, Footage
+from liptell.bench.footage import SECONDS, Footage, decode_only
 from liptell.bench.timing import arithmetic_seconds, best_seconds, seconds
 from liptell.clips.label import Label
 from liptell.clips.spec import ClipSpec
@@ -34,6 +36,19 @@ def preprocessing(footage):
         paths = [footage.video(224, 224, SECONDS)] * 8 * pool.size
         taken = best_seconds(lambda: list(pool.read_all(paths, SPEC)))
     print(f"Preprocessing 224-pixel clips: {len(paths) * SECONDS / taken:.0f} times real time")
+
+
+def decoding(footage):
+    """Whether the GPU's own decoder would pay, with its frames copied back as PyAV does."""
+    path = footage.video(1920, 1080, SECONDS)
+
+    def on_gpu():
+        with av.open(path, hwaccel=HWAccel("cuda", allow_software_fallback=False)) as container:
+            for _ in container.decode():
+                pass
+
+    for name, action in {"the cores": partial(decode_only, path), "NVDEC": on_gpu}.items():
+        print(f"Decoding 1080p on {name}: {SECONDS / best_seconds(action):.0f} times real time")
 
 
 def scoring(clip):
@@ -72,5 +87,7 @@ if __name__ == "__main__":
         footage = Footage(None, Path(folder))
         preprocessing(footage)
         clip = read_clip(footage.video(224, 224, 120 if GPU else 5), SPEC)
-    scoring(clip)
-    pretraining(clip)
+        scoring(clip)
+        pretraining(clip)
+        if GPU:
+            decoding(footage)
