@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 from liptell.core.errors import LiptellError, TransientError
 from liptell.core.layout import STATE
 from liptell.workspace.addresses import PREFECT, addresses
+from liptell.workspace.temporary_server import start_temporary_server
 
 ORIGINS = "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS"
 """By Prefect's default, any site that the user visits could have its worker run commands."""
@@ -29,11 +30,10 @@ def prepare_prefect(root: Path) -> None:
 def run_flow(root: Path, name: str, **parameters: object) -> Any:
     """The flow's final state. If no Prefect server is named or up, one runs meanwhile."""
     prepare_prefect(root)
-    os.environ.setdefault("PREFECT_SERVER_EPHEMERAL_ENABLED", "true")
-    os.environ.setdefault("PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS", "120")
-    os.environ.setdefault("PREFECT_SERVER_UI_ENABLED", "false")
     os.environ.setdefault("PREFECT_LOGGING_LEVEL", "CRITICAL")  # the stages speak for themselves
     with chdir(root):
+        if not os.environ.get(PREFECT):
+            os.environ[PREFECT] = start_temporary_server()
         state = runpy.run_path(f"flows/{name}.py")[name](**parameters, return_state=True)
         state.result()  # raises what the flow raised
     return state

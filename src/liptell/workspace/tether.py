@@ -43,7 +43,7 @@ def tethered(
 
 
 def _hold(command: Sequence[str]) -> int:
-    child = subprocess.Popen(command, stdin=subprocess.DEVNULL)
+    child = subprocess.Popen(command, stdin=subprocess.DEVNULL, close_fds=False)  # for `pass_fds`
     over = threading.Event()
 
     def watch(wait: Any, *arguments: int) -> None:
