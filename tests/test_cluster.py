@@ -67,7 +67,7 @@ def test_preprocessing_gives_the_same_store(client, videos, tmp_path, monkeypatc
         folder.mkdir()
         monkeypatch.chdir(folder)
         plan.run(preset("demo"))
-        pd.DataFrame({"path": videos}).to_parquet(layout.VALIDATED)
+        pd.DataFrame({"path": videos, "_use": "all"}).to_parquet(layout.VALIDATED)
         preprocess.run(preset("demo"))
         return [file.read_bytes() for file in (layout.CLIPS / INDEX, layout.FACTS, layout.FAILURES)]
 

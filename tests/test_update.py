@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from commands import call
-from samples import preset, probe_config, write_video
+from samples import preset, probe_config, tiny_config, write_video
 
 from liptell.clips.shards import INDEX, Shards
 from liptell.clips.spec import ClipSpec
@@ -20,6 +20,7 @@ from liptell.core.errors import MediaError
 from liptell.core.settings import ForgeSettings
 from liptell.forge.demo.performance import perform
 from liptell.stages import encode, forge, plan, preprocess
+from liptell.stages.examples import open_store
 
 SPEC = ClipSpec(views=(), jpeg_quality=None)
 
@@ -138,3 +139,26 @@ def test_the_stages_redo_a_changed_video_and_no_other(tmp_path, monkeypatch):
     coarser = params.media.model_copy(update={"jpeg_quality": 60})
     preprocess.run(params.model_copy(update={"media": coarser}))
     assert not set(Shards(layout.CLIPS).digests.values()) & set(clips.values())
+
+
+def test_a_video_that_is_only_pretrained_on_gets_only_the_views_for_that(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("liptell.media.pool.cores", lambda: 1)
+    probe, avff = probe_config(tmp_path)[0], tiny_config()
+    families = {"probe": probe.model_dump(mode="json"), "avff": avff.model_dump(mode="json")}
+    params = preset("demo").model_copy(update={"families": families})
+    shutil.copyfile(write_video(Path("a.mp4")), "b.mp4")
+    table = pd.DataFrame({"path": ["a.mp4", "b.mp4"], "_use": ["all", "pretrain"]})
+    plan.run(params)
+    table.to_parquet(layout.VALIDATED)
+    preprocess.run(params)
+    update_shards(layout.FORGED_CLIPS, Shards(layout.CLIPS).spec, {}, list)
+    encode.run(params, "probe")
+    labelled, unlabelled = map(open_store("probe").get, table["path"])
+    assert set(labelled.frames) == {avff.input.view, probe.input.view}
+    assert set(unlabelled.frames) == {avff.input.view}
+    assert labelled.features
+    assert not unlabelled.features
+    np.testing.assert_array_equal(
+        *(clip.frames[avff.input.view].data for clip in (labelled, unlabelled))
+    )

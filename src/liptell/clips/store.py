@@ -40,6 +40,7 @@ class ClipStore(Mapping[str, Clip]):
         frames = {
             view: Frames(arrays[f"{view.name}/data"], arrays[f"{view.name}/offsets"])
             for view in self.spec.views
+            if f"{view.name}/data" in arrays  # a video that is only pretrained on has fewer
         }
         features = {name: x for each in self._features for name, x in each.get(key, {}).items()}
         return Clip(frames, arrays["audio"], stored_findings(arrays), features)

@@ -11,6 +11,11 @@ def family_configs(params: Params) -> dict[str, FamilyConfig]:
     return {name: family_config(name, entry, PARAMS) for name, entry in params.families.items()}
 
 
+def pretraining_spec(params: Params) -> ClipSpec:
+    """For videos that are only pretrained on. They may be most of the data."""
+    return clip_spec(params, *(each for each in family_configs(params).values() if each.pretrain))
+
+
 def clip_spec(params: Params, *configs: FamilyConfig) -> ClipSpec:
     """One specification that serves all of these families."""
     views = sorted({config.input.view for config in configs}, key=lambda v: v.name)

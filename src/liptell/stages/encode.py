@@ -26,7 +26,9 @@ def run(params: Params, family: str) -> None:
 
     def encode(keys: list[str]) -> Iterator[Arrays]:
         accelerate(network.to(best_device()).eval(), "fp32")
-        return (dict(network.encode(store[key])) for key in track(keys, "Encoding", len(keys)))
+        for key in track(keys, "Encoding", len(keys)):
+            clip = store[key]  # which lacks the view if it is only for other families' pretraining
+            yield dict(network.encode(clip)) if config.input.view in clip.frames else {}
 
     recipe = stamp(digest(layout.PLAN / f"encode-{family}.json"), config.input, config.backbone)
     clips = store.digests if network.load_frozen() else {}

@@ -13,7 +13,7 @@ from liptell.family.config import FamilyConfig
 from liptell.family.lookup import Part
 from liptell.family.own import PACKAGE, code_digest
 from liptell.media.cluster import MEDIA_LIBRARIES
-from liptell.stages.configuration import clip_spec, family_configs
+from liptell.stages.configuration import clip_spec, family_configs, pretraining_spec
 from liptell.stages.fingerprint import PACKAGE_FOLDER, code_hashes
 
 FAMILY_STAGES: dict[str, Part] = {
@@ -50,6 +50,7 @@ def run(params: Params) -> None:
             "clips": clip_spec(params, *configs.values()).model_dump(),
             "libraries": {name: version(name) for name in MEDIA_LIBRARIES},
         }
+    plans["preprocess"]["pretraining"] = pretraining_spec(params).model_dump()
     for family, config in configs.items():
         published = {"weights": [digest(file) for file in _weight_files(config)]}
         for stage, part in FAMILY_STAGES.items():

@@ -1,5 +1,7 @@
 """Turns every video into a clip in the store, and lists those that cannot be trained on."""
 
+import json
+
 import pandas as pd
 
 from liptell.clips.clip import REASONS, Findings, seconds
@@ -7,13 +9,15 @@ from liptell.clips.facts import FileFacts
 from liptell.clips.marks import FINGERPRINTS
 from liptell.clips.shards import Shards
 from liptell.clips.store import stored_findings
+from liptell.clips.update import stamp
 from liptell.core import layout
 from liptell.core.errors import LiptellError
-from liptell.core.files import digest, write_json
+from liptell.core.files import write_json
 from liptell.core.progress import console
 from liptell.core.settings import Params
+from liptell.datasets.manifest import USE
 from liptell.media.pool import ReaderPool
-from liptell.stages.configuration import clip_spec, family_configs
+from liptell.stages.configuration import clip_spec, family_configs, pretraining_spec
 from liptell.stages.reading import update_clips
 
 FACTS = [
@@ -26,11 +30,14 @@ FACTS = [
 
 
 def run(params: Params) -> None:
-    paths = list(pd.read_parquet(layout.VALIDATED, columns=["path"])["path"])
+    table = pd.read_parquet(layout.VALIDATED, columns=["path", USE])
+    paths = table["path"].tolist()
     spec = clip_spec(params, *family_configs(params).values())
-    plan = digest(layout.PLAN / "preprocess.json")
+    fewer_views = dict.fromkeys(table["path"][table[USE] == "pretrain"], pretraining_spec(params))
+    recorded = json.loads((layout.PLAN / "preprocess.json").read_bytes())
+    plan = stamp(recorded["code"], recorded["libraries"])  # each video's views are added to it
     with ReaderPool() as pool:
-        errors = update_clips(layout.CLIPS, paths, spec, plan, pool)
+        errors = update_clips(layout.CLIPS, paths, spec, plan, pool, fewer_views)
 
     causes = {path: (error.code, error.message) for path, error in errors.items()}
     rows, store = [], Shards(layout.CLIPS)

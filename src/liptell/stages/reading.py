@@ -1,6 +1,6 @@
 """Keeping a store of clips in step with a list of videos."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -34,15 +34,22 @@ def contents(paths: Iterable[str]) -> dict[str, str]:
 
 
 def update_clips(
-    folder: Path, paths: Sequence[str], spec: ClipSpec, plan: str, pool: ReaderPool
+    folder: Path,
+    paths: Sequence[str],
+    spec: ClipSpec,
+    plan: str,
+    pool: ReaderPool,
+    fewer_views: Mapping[str, ClipSpec] | None = None,
 ) -> dict[str, MediaError]:
     """Read the videos that the store lacks. Returns why any could not be read.
 
-    `plan` stands for the stage's code and the versions of its libraries.
+    `plan` stands for the stage's code and the versions of its libraries. `fewer_views` has, by
+    path, the specification of each video that needs less than `spec`.
     """
+    specs = dict.fromkeys(paths, spec) | dict(fewer_views or {})
 
     def read(missing: list[str]) -> Iterator[Outcome]:
-        jobs = [partial(_read, Path(path).absolute(), spec) for path in missing]
+        jobs = [partial(_read, Path(path).absolute(), specs[path]) for path in missing]
         outcomes = track(run_anywhere(jobs, pool), "Reading", len(jobs))
         for job, outcome in zip(jobs, outcomes, strict=True):
             if isinstance(outcome, MediaError) and outcome.code == "timeout":
@@ -51,8 +58,10 @@ def update_clips(
                 outcome if isinstance(outcome, MediaError) else clip_arrays(outcome[0]) | outcome[1]
             )
 
-    recipe = stamp(plan, spec)
-    stamps = {path: stamp(recipe, content) for path, content in contents(paths).items()}
+    recipes = {each: stamp(plan, each) for each in set(specs.values())}
+    stamps = {
+        path: stamp(recipes[specs[path]], content) for path, content in contents(paths).items()
+    }
     return update_shards(folder, spec, stamps, read)
 
 
