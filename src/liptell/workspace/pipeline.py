@@ -96,9 +96,9 @@ def _lock_file_kept(root: Path) -> Iterator[None]:
 def dvc(root: Path, *arguments: str, failure: str, log: Log = None) -> None:
     """Run DVC. If it fails, the error says `failure`, and its notes hold the last logged lines."""
     command = [sys.executable, "-m", "dvc", "--wait-for-lock", *arguments]
-    output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT} if log else {"stdout": 2}
+    stdout, stderr = (subprocess.PIPE, subprocess.STDOUT) if log else (2, None)
     last: deque[str] = deque(maxlen=LINES_KEPT)
-    with tethered(command, cwd=root, **output) as process:
+    with tethered(command, cwd=root, stdout=stdout, stderr=stderr) as process:
         for line in filter(None, map(str.rstrip, process.stdout or ())):
             assert log
             log(line)

@@ -5,12 +5,12 @@ server too. This one starts meanwhile, on a socket that holds requests until it 
 """
 
 import atexit
-import gc
 import os
 import socket
 import sys
 from contextlib import ExitStack, suppress
 
+from liptell.core.startup import collect_less
 from liptell.workspace.tether import tethered
 
 NO_BLOCKS = {
@@ -33,7 +33,7 @@ def start_temporary_server() -> str:
 
 
 def _serve(listener: socket.socket) -> None:
-    gc.set_threshold(10_000)  # as the command line does
+    collect_less()
     import uvicorn
     from prefect.server.api.server import create_app
 
