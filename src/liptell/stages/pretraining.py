@@ -25,7 +25,7 @@ from liptell.training.validation import held_out_losses
 MAX_TRIAL_VIDEOS = 500
 
 
-def pretrain(params: Params, family: str, weights: Path, pictures: Path) -> None:
+def pretrain(params: Params, family: str, weights: Path, picture: Path) -> None:
     config, store = family_configs(params)[family], ClipStore(layout.CLIPS)
     train, val = (examples(store, genuine_reals(split)) for split in ("train", "val"))
     build = partial(family_class(family, "pretraining"), config)
@@ -45,8 +45,8 @@ def pretrain(params: Params, family: str, weights: Path, pictures: Path) -> None
                 f"{split}: " + ", ".join(f"{k} {v:.3f}" for k, v in figures[split].items())
             )
         torch.manual_seed(params.seed)
-        picture = phase.illustrate([store[key] for key in val.thinned(3).keys])
-        write_bytes(pictures / "reconstructions.png", compress(picture, None))
+        pixels = phase.illustrate([store[key] for key in val.thinned(3).keys])
+        write_bytes(picture, compress(pixels, None))
 
 
 def _trial_aucs(phase: PretrainingPhase, store: ClipStore, split: str) -> dict[str, float]:
