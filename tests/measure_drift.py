@@ -33,7 +33,7 @@ PRESET = Path(__file__).parents[1] / "src/liptell/workspace/presets/small.yaml"
 GRID_CLIPS, SHIFTED_CLIPS, REFERENCE = 155, 300, 130
 SHIFTS = ("re-encoded", "telephone", "muted")
 BOUNDS = {
-    "unshifted": (0, 0.02),
+    **dict.fromkeys(["unshifted", "unshifted, other speakers"], (0, 0.02)),
     **dict.fromkeys(["re-encoded", "telephone", "a third muted", "new source"], (0.95, 1)),
 }
 
@@ -107,6 +107,11 @@ def trials(tables, seed, windows, size):
         yield "a third from a new source", without, mix(new, known, 1 / 3)
         yield "a third by telephone", reference, mix(pool["telephone"], pool["none"], 1 / 3)
         yield "unshifted, other speakers", talks[held], draw(talks[~held], size)
+    new = {name: table[table.index.isin(talks.index[~held])] for name, table in tables.items()}
+    for _ in range(windows):
+        yield "re-encoded, other speakers", talks[held], draw(new["re-encoded"], size)
+        third = mix(new["telephone"], new["none"], 1 / 3)
+        yield "a third by telephone, other speakers", talks[held], third
 
 
 def measure_cut(tables, windows, size, seed):
@@ -143,7 +148,7 @@ def main(
         missed |= not low <= rate <= high
         causes = Counter(part["moved"].sum()).most_common(5)
         print(
-            f"{condition:26} {rate:6.1%} of {len(part)}, by cut {by_cut.min():.0%} to "
+            f"{condition:36} {rate:6.1%} of {len(part)}, by cut {by_cut.min():.0%} to "
             f"{by_cut.max():.0%}: " + ", ".join(f"{k} {n / len(part):.0%}" for k, n in causes)
         )
     sys.exit(int(missed))

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from samples import write_video
 from scipy.stats import ks_2samp
@@ -71,6 +72,19 @@ def test_a_reference_of_few_speakers_expects_other_speakers_to_differ():
             alarms[name] += judge("loudness", before.assign(speaker=speakers[name]), now, 0.5).moved
     assert alarms["told"] <= 1
     assert alarms["not told"] > 30
+
+
+@pytest.mark.parametrize("sizes", [[5] * 32, [81] + [1] * 39])
+def test_new_speakers_who_send_several_videos_each_are_not_drift_but_a_shift_is(sizes):
+    rng, speakers = np.random.default_rng(0), np.arange(len(sizes)).repeat(sizes)
+    alarms = []
+    for _ in range(100):
+        before = pd.DataFrame({"loudness": rng.normal(-25, 5, 40)[speakers], "speaker": speakers})
+        now = pd.DataFrame({"loudness": rng.normal(-25, 5, 10).repeat(5)})
+        alarms.append([judge("loudness", before, now + shift, 0.5).moved for shift in (0, 20)])
+    unshifted, shifted = np.sum(alarms, 0)
+    assert unshifted <= 2
+    assert shifted == 100
 
 
 def test_those_worth_labelling_show_the_drift_and_are_not_labelled_copies_or_unusable():

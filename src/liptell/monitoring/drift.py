@@ -19,6 +19,9 @@ from liptell.monitoring.signals import ALL_SIGNALS, Group, Signal
 
 CHANCE = 0.001
 """That one signal moves by luck, at most."""
+MAX_RETURNS = 5
+"""No one knows who speaks in traffic. Each is taken to send as many videos as the reference has
+of a speaker, up to this: a data set may have hundreds, and then no window could show anything."""
 MIN_VALUES = 10
 MAX_CATEGORIES = 10
 DECILES = np.linspace(0, 1, 11)
@@ -54,10 +57,17 @@ def judge(
     make_claims = _about_numbers if signal.step else _about_categories
     claims = make_claims(signal, np.concatenate([old, new]), len(old))
     before, now = np.split(np.array(list(claims.values())), [len(old)], axis=1)
-    worth = _worth(before, reference["speaker"].to_numpy()[reference[name].notna()])
-    effects = _angle(now.mean(1), len(new)) - _angle(before.mean(1), worth)
+    speakers = pd.factorize(reference["speaker"][old.index])[0]
+    sizes, likeness = np.bincount(speakers), _likeness(before, speakers)
+    # How many independent videos each side is worth.
+    weights = 1 / (1 + (sizes[speakers] - 1) * likeness)
+    old_worth = weights.sum()
+    new_worth = len(new) / (1 + (min(sizes.mean(), MAX_RETURNS) - 1) * likeness)
+    # A speaker with many videos may be as common in traffic, or absent. Neither is a move.
+    expected = np.maximum(before.mean(1), before @ weights / old_worth)
+    effects = _angle(now.mean(1), new_worth) - _angle(expected, old_worth)
     best = int(effects.round(6).argmax())
-    luck = -ndtri(CHANCE / len(claims)) * math.sqrt(1 / worth + 1 / len(new))
+    luck = -ndtri(CHANCE / len(claims)) * math.sqrt(1 / old_worth + 1 / new_worth)
     effect, limit, claim = max(effects[best], 0), max(luck, min_effect), list(claims)[best]
     share, usual = now[best].mean(), before[best].mean()
     words = f"{claim[0].upper()}{claim[1:]} in {share:.0%} of {len(new)} videos, "
@@ -99,20 +109,14 @@ def _about_categories(signal: Signal, values: NDArray[Any], old: int) -> dict[st
     return claims | {f"{signal.title} is not {value}": values != value for value in common}
 
 
-def _worth(answers: Flags, speakers: NDArray[Any]) -> float:
-    """How many independent videos the reference is worth, from (claims, videos).
-
-    One speaker's videos are alike. Where the signal goes wholly with the speaker, as a camera
-    does, each speaker counts once.
-    """
-    groups, names = pd.factorize(speakers)
-    videos, total = len(groups), answers.var(1, ddof=1).sum()
-    if not total or len(names) in (1, videos):
-        return videos
-    sums = np.array([np.bincount(groups, row) for row in answers])
-    within = (sums - sums**2 / np.bincount(groups)).sum() / (videos - len(names))
-    likeness = max(1 - within / total, 0)
-    return float(videos / (1 + (videos / len(names) - 1) * likeness))
+def _likeness(answers: Flags, speakers: NDArray[np.intp]) -> float:
+    """How far (claims, videos) go with the speaker: 0 for not at all, 1 as a camera does."""
+    sizes, total = np.bincount(speakers), answers.var(1, ddof=1).sum()
+    if not total or len(sizes) in (1, len(speakers)):
+        return 0
+    sums = np.array([np.bincount(speakers, row) for row in answers])
+    within = (sums - sums**2 / sizes).sum() / (len(speakers) - len(sizes))
+    return float(max(1 - within / total, 0))
 
 
 def _angle(share: NDArray[np.float64], videos: float) -> NDArray[np.float64]:
