@@ -23,6 +23,7 @@ from liptell.forge.demo.performance import perform
 from liptell.media.encode import write_mp4
 from liptell.registry import candidates, promotion
 from liptell.registry.versions import Registry
+from liptell.workspace.create import create_workspace
 from liptell.workspace.remote import recipes
 
 pytestmark = [pytest.mark.pipeline, pytest.mark.slow]
@@ -135,6 +136,11 @@ def test_drift_and_new_labels_lead_to_a_new_champion_and_a_rollback_undoes_it(ro
             asking = {"Origin": f"http://{origin}", "Access-Control-Request-Method": "POST"}
             answer = httpx.options(f"{site.lines[0][1]}/api/deployments/", headers=asking)
             assert answer.status_code == status
+        create_workspace(other := tmp_path / "other", "demo")
+        theirs = dict.fromkeys(("MLFLOW_TRACKING_URI", "EVIDENTLY_URL", "LIPTELL_URL"), url)
+        api = f"{site.lines[0][1]}/api"
+        done = call("liptell", "up", cwd=other, status=1, PREFECT_API_URL=api, **theirs)
+        assert f"retrain/liptell belongs to the workspace at {root}" in done.stderr
         site.start("retrain")
         assert site.next_outcome()[0] == "Promoted"
         until(lambda: site.served() == 1, LONG, pause=1)

@@ -3,13 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-
 from liptell.core.errors import LiptellError
 from liptell.core.layout import PARAMS
 from liptell.core.settings import read_params
 from liptell.doctor.finding import Finding
 from liptell.workspace.addresses import EVIDENTLY, PREFECT, SERVERS, SERVICE, addresses
+from liptell.workspace.deployments import deployment_names
 
 SECONDS = 10
 START = "`liptell up` starts it."
@@ -27,8 +26,7 @@ def prefect(root: Path) -> Finding:
     with get_client(sync_client=True) as client:
         if error := client.api_healthcheck():
             raise LiptellError(f"{address} does not answer: {error}")
-        for entry in YAML(typ="safe").load(root / "prefect.yaml")["deployments"]:
-            name = f"{entry['entrypoint'].rpartition(':')[2]}/{entry['name']}"
+        for name in deployment_names(root):
             try:
                 deployment = client.read_deployment_by_name(name)
             except ObjectNotFound:

@@ -26,10 +26,9 @@ from liptell.workspace.addresses import (
     named,
     without_secrets,
 )
+from liptell.workspace.deployments import POOL, make_pool, require_own_names
 from liptell.workspace.flow import ORIGINS, prepare_prefect
 from liptell.workspace.processes import HOST, LOGS, Processes
-
-POOL = "PREFECT_DEFAULT_WORK_POOL_NAME"
 
 
 def up(root: Path, ports: Mapping[str, int]) -> None:
@@ -72,6 +71,8 @@ def _run(root: Path, ports: Mapping[str, int], processes: Processes) -> None:
         os.environ.setdefault(ORIGINS, f"http://localhost:{ports[PREFECT]}")  # its own page
     os.environ.setdefault(POOL, "liptell")
     prepare_prefect(root)
+    if PREFECT in theirs:
+        require_own_names(root)
 
     def start(variable: str, *command: object, **env: str) -> None:
         if variable in ports:
@@ -105,7 +106,7 @@ def _run(root: Path, ports: Mapping[str, int], processes: Processes) -> None:
         start(SERVICE, "liptell", "serve")
     wait_for(PREFECT)
     pool = os.environ[POOL]
-    local = _make_pool(pool)
+    local = make_pool(pool)
     processes.run("Deploying", "prefect", "--no-prompt", "deploy", "--all")
     if local:
         processes.start("Worker", "prefect", "worker", "start", "--pool", pool)
@@ -126,27 +127,3 @@ def _run(root: Path, ports: Mapping[str, int], processes: Processes) -> None:
         wait_for(SERVICE)
         print(f"The service is at {pages[SERVICE]}.", flush=True)
     processes.wait_until(lambda: False)
-
-
-def _make_pool(name: str) -> bool:
-    """Returns whether its flows run as processes, and so on a worker here.
-
-    Not with Prefect's command, which makes its server fetch a list from GitHub.
-    """
-    from prefect import get_client  # once its variables are set
-    from prefect.client.schemas.actions import WorkPoolCreate
-    from prefect.exceptions import ObjectNotFound
-    from prefect.workers.process import ProcessWorker
-
-    try:
-        with get_client(sync_client=True) as client:
-            with suppress(ObjectNotFound):
-                return client.read_work_pool(name).type == ProcessWorker.type
-            template = ProcessWorker.get_default_base_job_template()
-            client.create_work_pool(
-                WorkPoolCreate(name=name, type=ProcessWorker.type, base_job_template=template)
-            )
-    except Exception as error:
-        problem = f"Prefect at {os.environ[PREFECT]} cannot be used: {error}"
-        raise LiptellError(without_secrets(problem)) from None
-    return True
