@@ -15,11 +15,17 @@ from dvc.repo import Repo, lock_repo
 from liptell.core.errors import LiptellError, TransientError
 from liptell.core.files import write_bytes
 from liptell.core.layout import REFUSAL, STATE
+from liptell.core.progress import console
 from liptell.workspace.tether import tethered
 
 PLAN = "plan"
 """The stage that always runs. Until it has, DVC cannot tell whose code has changed."""
 LINES_KEPT = 12
+CHATTER = (
+    *("Running stage", "Generating lock file", "Updating lock file", "Use `dvc push`"),
+    *("To track the changes", "\tgit add", "To enable auto staging", "\tdvc config core.autostage"),
+)
+"""What DVC says around every stage, in more lines than the stages' own."""
 
 Log = Callable[[str], None] | None
 """What takes DVC's lines. Without one they go to standard error, progress bars and all."""
@@ -96,13 +102,13 @@ def _lock_file_kept(root: Path) -> Iterator[None]:
 def dvc(root: Path, *arguments: str, failure: str, log: Log = None) -> None:
     """Run DVC. If it fails, the error says `failure`, and its notes hold the last logged lines."""
     command = [sys.executable, "-m", "dvc", "--wait-for-lock", *arguments]
-    stdout, stderr = (subprocess.PIPE, subprocess.STDOUT) if log else (2, None)
+    stderr = subprocess.STDOUT if log else None
     last: deque[str] = deque(maxlen=LINES_KEPT)
-    with tethered(command, cwd=root, stdout=stdout, stderr=stderr) as process:
+    with tethered(command, cwd=root, stdout=subprocess.PIPE, stderr=stderr) as process:
         for line in filter(None, map(str.rstrip, process.stdout or ())):
-            assert log
-            log(line)
-            last.append(line)
+            if not line.startswith(CHATTER):
+                (log or console.print)(line)
+                last.append(line)
         if process.wait():
             error = TransientError(failure)
             error.add_note("\n".join(last))
