@@ -1,6 +1,7 @@
-"""A GPU against the CPU. These need no fixture, so `--noconftest` runs them on a bare machine."""
+"""A GPU against the CPU. With `--noconftest` these run on a bare machine."""
 
 import copy
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,10 +14,11 @@ from liptell.family.lookup import family_class
 from liptell.inference.ensemble import examine
 from liptell.inference.runtime import accelerate
 from liptell.media import read
+from liptell.nn.device import best_device
 from liptell.training.batches import Batches, Examples
 from liptell.training.loop import prepared, take_step
 
-CPU, GPU = torch.device("cpu"), torch.device("cuda")
+CPU, GPU = torch.device("cpu"), best_device()
 pytestmark = [
     pytest.mark.cuda,
     pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"),
@@ -26,6 +28,12 @@ LARGE_ENOUGH_TO_COMPILE = {
     "avff": {"backbone": {"width": 256, "depth": 1}},
     "x3a": {"backbone": {"video": "XS", "audio": "L"}},
 }
+
+
+@pytest.fixture(autouse=True)
+def _a_tiny_probe_is_treated_as_a_large_one(monkeypatch):
+    monkeypatch.setattr("liptell.detectors.probe.model.WORTH_COMPILING", 0)
+    monkeypatch.setattr("liptell.nn.transformer.WORTH_COMPILING", 0)
 
 
 def config_of(family, folder):
@@ -59,7 +67,8 @@ def test_scoring(family, precision, limit, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("family", "stage"), [("avff", "pretraining"), ("avff", "finetuning"), ("x3a", "finetuning")]
+    ("family", "stage"),
+    [("avff", "pretraining"), *((family, "finetuning") for family in ("avff", "probe", "x3a"))],
 )
 def test_training(family, stage, tmp_path):
     """The loader's workers give the CPU's batch, and compiled steps in bf16 learn it."""
@@ -67,6 +76,10 @@ def test_training(family, stage, tmp_path):
     torch.manual_seed(0)
     phase = family_class(family, stage)(*((config, {}) if stage == "finetuning" else (config,)))
     clips = {str(i): noise_clip(config.input.view, i) for i in range(4)}
+    if stage == "finetuning":
+        network = phase.network.to(GPU).eval()
+        with torch.no_grad():
+            clips = {k: replace(x, features=network.encode(x)) for k, x in clips.items()}
     examples = Examples(clips, [*clips], [Label(i % 2 == 1) for i in range(4)])
     batches = Batches(examples, phase.sampler, 4, 0)
     (batch,) = batches.load(range(1), GPU)
@@ -74,5 +87,6 @@ def test_training(family, stage, tmp_path):
     torch.testing.assert_close(on_cpu, batches[0], rtol=0, atol=0, equal_nan=True)
 
     optimizer = prepared(phase, GPU).optimizer()
+    phase.begin([batch])
     losses = [take_step(phase, optimizer, [batch], GPU)["loss"] for _ in range(20)]
     assert np.mean(losses[-5:]) < np.mean(losses[:5])

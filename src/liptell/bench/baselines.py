@@ -14,21 +14,27 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from liptell.clips.spec import SAMPLE_RATE, View
+from liptell.media.faces import smallest_face
 from liptell.media.mtcnn import SHA256, checked_weights
 from liptell.nn.device import best_device
 
 PACKAGES = ("decord", "pytorchvideo")
 
 
-def read_video(path: Path, view: View) -> tuple[NDArray[np.int16], NDArray[np.uint8]]:
-    """The sound; and from decord's frames, the face that MTCNN finds in each."""
+def read_video(
+    path: Path, view: View, tuned: bool = False
+) -> tuple[NDArray[np.int16], NDArray[np.uint8]]:
+    """The sound; and from decord's frames, the face that MTCNN finds in each.
+
+    If `tuned`, it looks for no smaller faces than liptell does.
+    """
     import decord
 
     reader = decord.VideoReader(str(path))
     numbers = np.arange(0, len(reader), reader.get_avg_fps() / view.fps).astype(int)
     crops = []
     for frame in reader.get_batch(numbers).asnumpy():
-        boxes, _ = _mtcnn().detect(frame)
+        boxes, _ = _mtcnn(smallest_face(*frame.shape[:2]) if tuned else 20).detect(frame)
         left, top, right, bottom = (0, 0, -1, -1) if boxes is None else boxes[0].clip(0).astype(int)
         crops.append(cv2.resize(frame[top:bottom, left:right], (view.size, view.size)))
     with av.open(f"file:{path}") as container:
@@ -38,12 +44,12 @@ def read_video(path: Path, view: View) -> tuple[NDArray[np.int16], NDArray[np.ui
 
 
 @cache
-def _mtcnn() -> Any:
+def _mtcnn(min_face_size: float) -> Any:
     from facenet_pytorch import MTCNN
 
     weights = {name: checked_weights(name) for name in SHA256}
     with patch("torch.load", lambda path: weights[Path(path).stem]):  # torch refuses their format
-        return MTCNN(device=best_device())
+        return MTCNN(min_face_size=min_face_size, device=best_device())
 
 
 class StockX3d(nn.Module):

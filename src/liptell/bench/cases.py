@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from liptell.clips.label import Label
 from liptell.clips.spec import ClipSpec
 from liptell.clips.windows import sliding_windows
 from liptell.family.config import FamilyConfig
+from liptell.family.contract import GPU_BATCHES
 from liptell.family.lookup import family_class
 from liptell.inference.ensemble import examine
 from liptell.inference.runtime import accelerate, available
@@ -77,6 +79,8 @@ class Cases:
         (plain, fast), path = self._avff, self._footage.video(1280, 720, SECONDS)
         shape, spec = plain.config.input, self._spec("avff")
         stride, samples = shape.frames // 8, shape.samples(shape.frames)
+        spans = read_clip(path, spec).findings.spans  # the baseline scores no more than we do
+        count = len(sliding_windows(spans, shape.view, shape.frames, stride))
 
         @torch.inference_mode()
         def baseline() -> float:
@@ -88,10 +92,10 @@ class Cases:
                 video.unfold(0, shape.frames, stride).movedim(-1, 1),
                 strict=False,
             )
-            return float(torch.cat([plain.judge(a[None], v[None])[0] for a, v in windows]).mean())
+            logits = [plain.judge(a[None], v[None])[0] for a, v in islice(windows, count)]
+            return float(torch.cat(logits).mean())
 
-        windows = (SECONDS * shape.fps - shape.frames) // stride + 1
-        limit = windows * self.avff_window().limit_s + best_seconds(partial(decode_only, path))
+        limit = count * self.avff_window().limit_s + best_seconds(partial(decode_only, path))
         return Case(lambda: examine(fast, read_clip(path, spec)), baseline, limit)
 
     def avff_train(self) -> Case:
@@ -106,12 +110,13 @@ class Cases:
             lambda: [read_clip(path, spec) for path in paths],
             lambda: [baselines.read_video(path, spec.views[0]) for path in paths],
             best_seconds(lambda: [*map(decode_only, paths)]),
+            lambda: [baselines.read_video(path, spec.views[0], tuned=True) for path in paths],
         )
 
     def _train(self, family: str, batch_size: int, make_stock: Callable[[Any], None]) -> Case:
-        """A step of fine-tuning. A GPU gets the preset's batch, and a CPU the least that trains."""
+        """A step of fine-tuning. A CPU gets the least batch that trains."""
         config: FamilyConfig = self._configs[family]
-        size = config.finetune.batch_size if self._device.type == "cuda" else batch_size
+        size = batch_size * (GPU_BATCHES if self._device.type == "cuda" else 1)
         ours = family_class(family, "finetuning")(config, {}).to(self._device)
         make_stock((stock := copy.deepcopy(ours).train()).network)
         examples = Examples({"": self._clip(family)}, ["", ""], [Label(False), Label(True)])
@@ -121,11 +126,12 @@ class Cases:
         precision = available("bf16", self._device)
         frozen = copy.deepcopy(ours).requires_grad_(False)
         forward = arithmetic_seconds(_inferring(frozen, batch), precision)
+        baseline = baselines.training_step(lambda: stock(batch)["loss"], stock.parameters())
+        baseline()  # the first step also makes the optimiser's state
+        optimizer = prepared(ours, self._device).optimizer()
         return Case(
-            partial(
-                take_step, prepared(ours, self._device), ours.optimizer(), [batch], self._device
-            ),
-            baselines.training_step(lambda: stock(batch)["loss"], stock.parameters()),
+            partial(take_step, ours, optimizer, [batch], self._device),
+            baseline,
             3 * forward,  # the backward pass costs twice as much again
         )
 

@@ -24,7 +24,8 @@ class Case(NamedTuple):
     baseline: Action
     limit_s: float
     """What the work would take at the hardware's measured rate."""
-    autocast: Action | None = None
+    tuned: Action | None = None
+    """The baseline, with the one setting that would speed it up most."""
 
 
 class Result(Record):
@@ -32,24 +33,24 @@ class Result(Record):
     ours_s: float
     baseline_s: float
     ratio: float
-    autocast_s: float | None
+    tuned_s: float | None
     share_of_limit: float
 
 
 def race(name: str, case: Case) -> Result:
     """The best time of each. They take turns, so that a busy machine slows them alike."""
     case.ours()  # which compiles it
-    rivals = [case.ours, case.baseline, *filter(None, [case.autocast])]
+    rivals = [case.ours, case.baseline, *filter(None, [case.tuned])]
     rounds, start = list[list[float]](), time.perf_counter()
     while len(rounds) < MAX_ROUNDS and time.perf_counter() - start < ROUNDS_SECONDS:
         rounds.append([seconds(action) for action in rivals])
-    ours, baseline, *autocast = map(min, zip(*rounds, strict=True))
+    ours, baseline, *tuned = map(min, zip(*rounds, strict=True))
     return Result(
         name=name,
         ours_s=ours,
         baseline_s=baseline,
         ratio=baseline / ours,
-        autocast_s=next(iter(autocast), None),
+        tuned_s=next(iter(tuned), None),
         share_of_limit=case.limit_s / ours,
     )
 

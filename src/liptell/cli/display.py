@@ -191,14 +191,12 @@ def show_comparison(comparison: "Comparison") -> None:
 
 
 def show_timings(results: list["Result"]) -> None:
-    columns = "ours (s)", "baseline (s)", "ratio", "against autocast", "of the hardware's limit"
+    columns = "ours (s)", "baseline (s)", "ratio", "against it, tuned", "of the hardware's limit"
     table = Table("work", *columns, box=None)
     for each in results:
-        autocast = f"{each.autocast_s / each.ours_s:.1f}x" if each.autocast_s else "-"
+        tuned = f"{each.tuned_s / each.ours_s:.1f}x" if each.tuned_s else "-"
         times = map(_number, (each.ours_s, each.baseline_s))
-        table.add_row(
-            each.name, *times, f"{each.ratio:.1f}x", autocast, f"{each.share_of_limit:.0%}"
-        )
+        table.add_row(each.name, *times, f"{each.ratio:.1f}x", tuned, f"{each.share_of_limit:.0%}")
     console.print(table)
 
 

@@ -28,6 +28,7 @@ from liptell.media.worker import Worker
 from liptell.nn.compiling import compile_blocks
 from liptell.nn.device import has_bf16
 
+SHARED_CODE = "nn/*.py", "inference/export.py", "inference/quantise.py"
 UNUSED_DAYS = 30
 """After which an exported graph is deleted from the cache."""
 
@@ -41,7 +42,8 @@ def available(precision: Precision, device: torch.device) -> Precision:
 
 def accelerate(network: Network, precision: Precision) -> None:
     precision = available(precision, network.device)
-    if network.device.type == "cuda" and precision == "bf16":
+    # While an older torch compiles, it disturbs the modules that other threads are running.
+    if network.device.type == "cuda" and precision == "bf16" and torch.__version__ >= "2.16":
         compile_blocks(network)
     for method, axis in network.heavy().items():
         owner, name = method.__self__, method.__name__  # type: ignore[attr-defined]
@@ -114,7 +116,8 @@ class _Compiled:
         facts = self._name, shapes, settings, self._precision, version("openvino")
         total = hashlib.sha256(repr(facts).encode())
         code = {Path(inspect.getfile(type(module))) for module in self._owner.modules()}
-        for file in sorted({*code, *map(Path(__file__).with_name, ("export.py", "quantise.py"))}):
+        shared = (file for files in SHARED_CODE for file in Path(__file__).parents[1].glob(files))
+        for file in sorted({*code, *shared}):
             total.update(file.read_bytes())
         for tensor in (*self._owner.parameters(), *self._owner.buffers()):
             total.update(tensor.detach().contiguous().numpy().data)

@@ -34,7 +34,7 @@ class FaceFinder:
     def search(self, picture: Picture) -> Faces:
         """Every face in the picture, the largest first."""
         width, height = picture.size
-        scale = CELL / max(MIN_FACE_PIXELS, MIN_FACE_SHARE * min(width, height))
+        scale = CELL / smallest_face(width, height)
         size = round(width * scale), round(height * scale)
         if min(size) < CELL:
             return np.empty((0, 6))
@@ -82,6 +82,11 @@ class FaceFinder:
 @cache
 def face_finder(device: torch.device) -> FaceFinder:
     return FaceFinder(device)
+
+
+def smallest_face(*sides: float) -> float:
+    """That is looked for in a picture, in pixels."""
+    return max(MIN_FACE_PIXELS, MIN_FACE_SHARE * min(sides))
 
 
 def shared_area(box: Boxes, others: Boxes) -> Scores:

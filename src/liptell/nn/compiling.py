@@ -1,6 +1,8 @@
 """Fusing a large network's kernels with `torch.compile`."""
 
 import shutil
+import sysconfig
+from pathlib import Path
 
 from torch import nn
 
@@ -10,7 +12,8 @@ def compile_blocks(network: nn.Module) -> None:
 
     Like blocks share their code, so this takes seconds where a whole network would take minutes.
     """
-    if shutil.which("gcc"):  # Triton builds its launchers with it
+    # Triton builds its launchers with these.
+    if shutil.which("gcc") and Path(sysconfig.get_path("include"), "Python.h").exists():
         for module in network.modules():
             if getattr(module, "worth_compiling", False):
                 module.compile()

@@ -9,7 +9,10 @@ from torch import Tensor
 
 def best_device() -> torch.device:
     """The GPU when there is one. `CUDA_VISIBLE_DEVICES` picks among several, or hides them."""
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    if not torch.cuda.is_available():
+        return torch.device("cpu")
+    torch.backends.cudnn.allow_tf32 = False  # so that fp32 gives what it does on a CPU
+    return torch.device("cuda")
 
 
 def has_bf16(device: torch.device) -> bool:
