@@ -18,30 +18,9 @@ from liptell.cli import (
     serve,
 )
 from liptell.core.errors import LiptellError
+from liptell.core.extras import missing_extra_explained
 from liptell.core.files import full_disk_explained
 from liptell.core.startup import collect_less
-
-EXTRAS = {
-    "serve": (
-        "bentoml",
-        "botocore",
-        "fastapi",
-        "prometheus_client",
-        "pydantic_settings",
-        "starlette",
-    ),
-    "pipeline": (
-        "dvc",
-        "evidently",
-        "great_expectations",
-        "mlflow",
-        "pandas",
-        "prefect",
-        "scipy",
-        "sklearn",
-    ),
-    "cluster": ("dask", "distributed"),
-}
 
 app = typer.Typer(
     help="Train, gate, register and serve audio-visual deepfake detectors.",
@@ -66,7 +45,7 @@ app.add_typer(log.app, name="log")
 def main() -> None:
     collect_less()
     try:
-        with full_disk_explained():
+        with full_disk_explained(), missing_extra_explained():
             app()
     except LiptellError as error:
         sys.exit(f"Error: {error}")
@@ -74,13 +53,6 @@ def main() -> None:
         sys.exit(
             f"Error: {error.strerror}: {error.filename}" if error.filename else f"Error: {error}"
         )
-    except ModuleNotFoundError as error:
-        for extra, packages in EXTRAS.items():
-            if (error.name or "").partition(".")[0] in packages:
-                sys.exit(
-                    f"Error: this needs {error.name}. Install liptell with its `{extra}` extra."
-                )
-        raise
     except Exception as error:
         if not type(error).__module__.startswith("mlflow"):  # by name: importing it takes seconds
             raise

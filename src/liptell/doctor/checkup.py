@@ -63,7 +63,7 @@ def _attempt(check: Callable[[Path], Finding], root: Path, fix: str) -> Finding:
         try:
             answer.put(check(root))
         except ModuleNotFoundError as error:
-            answer.put(Finding("warning", f"It needs {error.name}.", "Install the missing extra."))
+            answer.put(Finding("warning", f"It needs {error.name}.", "See `extras`, above."))
         except Exception as error:
             answer.put(Finding("error", str(error) or type(error).__name__, fix))
 

@@ -6,17 +6,17 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from importlib.metadata import distributions, requires, version
+from importlib.metadata import distributions, version
 from pathlib import Path
 
 from liptell.core.cores import cores
+from liptell.core.extras import EXTRAS, install_line, packages
 from liptell.core.layout import INTAKE_MANIFEST, PARAMS
 from liptell.core.settings import read_params
 from liptell.doctor.finding import Finding
 from liptell.stages.configuration import family_configs
 from liptell.workspace.create import TEMPLATE_FILES
 
-EXTRAS = ("serve", "pipeline", "cluster")
 LOW_GIGABYTES, NO_GIGABYTES = 10, 1
 NODE_SECONDS = 15
 KEYS = r"(?im)^\s*(\w*(?:secret|password|token|account_key|connection_string)\w*)\s*=|://\S+:\S+@"
@@ -24,15 +24,10 @@ KEYS = r"(?im)^\s*(\w*(?:secret|password|token|account_key|connection_string)\w*
 
 def extras(_: Path) -> Finding:
     here = {re.sub(r"[-_.]+", "-", each.name).lower() for each in distributions()}
-    lacking = {
-        found[2]
-        for line in requires("liptell") or ()
-        if (found := re.match(r"([\w-]+).*extra == .(\w+)", line)) and found[1] not in here
-    }
-    have, lack = ([name for name in EXTRAS if (name in lacking) == x] for x in (False, True))
+    have, lack = ([name for name in EXTRAS if (packages(name) <= here) == x] for x in (True, False))
     said = f"liptell {version('liptell')}, with {', '.join(have) or 'no extra'}."
     if lack:
-        return Finding("off", said, f"For the rest, install liptell[{','.join(lack)}].")
+        return Finding("off", said, f"For the rest: {install_line(*lack)}")
     return Finding("ok", said)
 
 

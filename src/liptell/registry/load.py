@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from liptell.bundle import names_a_folder
 from liptell.core.errors import LiptellError
+from liptell.core.extras import missing_extra_explained
 
 if TYPE_CHECKING:
     from liptell.inference.detector import Detector
@@ -22,7 +23,8 @@ def load(ref: str | int | os.PathLike[str] = "champion") -> "Detector":
         return Detector(Path(name))
     if os.sep in name:
         raise LiptellError(f"{name} is not a model folder: it has no model.json.")
-    from liptell.registry.versions import Registry  # MLflow is slow to import, and an extra
+    with missing_extra_explained():
+        from liptell.registry.versions import Registry  # MLflow is slow to import
 
     with tempfile.TemporaryDirectory() as scratch:
         Registry().export(name, Path(scratch, "model"))
