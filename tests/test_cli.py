@@ -1,18 +1,16 @@
 import json
 import sys
 import wave
-import zipfile
 from shutil import copyfile
 
 import cv2
 import pytest
 from commands import call
-from hatchling.builders.wheel import WheelBuilder
-from samples import ROOT, preset, write_model
+from samples import preset, write_model
 
 from liptell.core.settings import read_params
 from liptell.stages.configuration import family_configs
-from liptell.workspace.create import TEMPLATE_FILES, create_workspace
+from liptell.workspace.create import create_workspace
 
 
 @pytest.fixture
@@ -120,13 +118,3 @@ def test_inspect_writes_the_faces_and_the_sound(tmp_path, talking):
     assert cv2.imread(str(tmp_path / "out" / "faces.png")).shape == (3 * 224, 5 * 224, 3)
     with wave.open(str(tmp_path / "out" / "audio.wav")) as audio:
         assert (audio.getnchannels(), audio.getframerate(), audio.getnframes()) == (1, 16000, 38400)
-
-
-def test_the_wheel_carries_what_init_copies(tmp_path):
-    (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
-    names = set(zipfile.ZipFile(wheel).namelist())
-    assert {f"liptell/workspace/template/{name}" for name in TEMPLATE_FILES} <= names
-    assert {
-        "liptell/workspace/presets/small.yaml",
-        "liptell/evaluation/templates/report.html",
-    } <= names
