@@ -21,11 +21,17 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["OMP_NUM_THREADS"] = "1"
 torch.set_num_threads(1)
 
-LONGEST = ("test_pipeline.py", "test_unattended.py")
+# In this order, and then the short ones, so that no process is left to finish alone.
+LONGEST = "pipeline unattended install recovery runtime rollout trained_gate dashboard soak"
 
 
+@pytest.hookimpl(tryfirst=True)  # before `-m` selects
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: item.path.name not in LONGEST)  # they start first
+    places = {f"test_{name}": place for place, name in enumerate(LONGEST.split())}
+    items.sort(key=lambda item: places.get(item.path.stem, len(places)))
+    for item in items:
+        if "shared" in item.fixturenames:
+            item.add_marker("recordings")
 
 
 @pytest.fixture(scope="session")

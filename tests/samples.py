@@ -14,7 +14,7 @@ from liptell.clips.spec import SAMPLE_RATE, ClipSpec
 from liptell.core.settings import read_params
 from liptell.family.lookup import family_class, family_config
 from liptell.forge.demo.performance import perform
-from liptell.media.encode import FPS
+from liptell.media.encode import FPS, write_mp4
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared" / "data"
@@ -104,6 +104,16 @@ def write_video(
             packets += video.encode(frame)
         container.mux(packets + (video.encode(None) if len(frames) else []))
     return path
+
+
+def write_batch(folder, speakers):
+    folder.mkdir(parents=True)
+    rows = ["path,label,speaker,source"]
+    for speaker in speakers:
+        for take, (label, method) in enumerate({"real": "", "fake": "voice_clone"}.items()):
+            write_mp4(folder / f"{speaker}-{label}.mp4", *perform(speaker, take, method))
+            rows.append(f"{speaker}-{label}.mp4,{label},new{speaker},liptell-demo")
+    (folder / "manifest.csv").write_text("\n".join(rows))
 
 
 def clock_clip(view, seconds=3.0, spans=None):

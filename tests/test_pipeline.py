@@ -72,6 +72,7 @@ def test_forged_videos_stay_with_their_originals_and_out_of_the_test(trained, mo
     assert set(test["source"]) == {"liptell-demo"}
 
 
+@pytest.mark.slow
 def test_crossval_gives_each_family_an_interval(copy):
     done = call("liptell", "crossval", "--folds", 2, "--family", "x3a", "--json", cwd=copy)
     result = json.loads(done.stdout)
@@ -113,6 +114,7 @@ def test_evaluate_leaves_out_the_speakers_that_the_model_has_seen(trained, tmp_p
     assert "voice_clone" in (tmp_path / "r.html").read_text()
 
 
+@pytest.mark.slow
 def test_two_runs_from_scratch_give_the_same_model_and_metrics(trained, tmp_path):
     again = new_workspace(tmp_path / "again")
     call("dvc", "repro", "evaluate", cwd=again)

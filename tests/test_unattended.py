@@ -15,6 +15,7 @@ import httpx
 import psutil
 import pytest
 from commands import call, environment, until
+from samples import write_batch
 from servers import failing_link, free_ports, webhook
 from workspaces import commit, edit, tiny_workspace
 
@@ -109,16 +110,6 @@ def up(root, ports, **variables):
             yield Up(process, mark, lines)
         finally:
             process.terminate()
-
-
-def write_batch(folder, speakers):
-    folder.mkdir(parents=True)
-    rows = ["path,label,speaker,source"]
-    for speaker in speakers:
-        for take, (label, method) in enumerate({"real": "", "fake": "voice_clone"}.items()):
-            write_mp4(folder / f"{speaker}-{label}.mp4", *perform(speaker, take, method))
-            rows.append(f"{speaker}-{label}.mp4,{label},new{speaker},liptell-demo")
-    (folder / "manifest.csv").write_text("\n".join(rows))
 
 
 def test_drift_and_new_labels_lead_to_a_new_champion_and_a_rollback_undoes_it(root, tmp_path):
