@@ -62,7 +62,6 @@ def s3_server(tmp_path, monkeypatch):
     (tmp_path / "weed").mkdir()
     flags = "-dir=weed -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false -s3"
     flags += " -s3.port.iceberg=0 -s3.config=s3.json -master.volumeSizeLimitMB=8 -volume.max=60"
-    flags += " -master.electionTimeout=500ms"  # a lone master waits that long to lead
     command = ["weed", "server", *flags.split(), *(f"-{k}={v}" for k, v in ports.items())]
     with subprocess.Popen(command, cwd=tmp_path) as server:
         try:
