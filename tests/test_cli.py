@@ -9,6 +9,7 @@ from commands import call
 from samples import preset, write_model
 
 from liptell.core.settings import read_params
+from liptell.datasets.manifest import read_manifest
 from liptell.stages.configuration import family_configs
 from liptell.workspace.create import create_workspace
 
@@ -104,9 +105,14 @@ def test_predict_goes_on_past_a_bad_file_and_exits_1(tmp_path, talking):
 
 
 def test_forge_writes_a_set_that_can_be_added(tmp_path, talking):
-    call("liptell", "forge", talking, "--out", "made", "--fakes-per-video", 2, cwd=tmp_path)
+    rows = [f"{copyfile(talking, tmp_path / f'{x}.mp4').name},real,{x},train" for x in "ab"]
+    (tmp_path / "own.csv").write_text("\n".join(["path,label,speaker,split", *rows]))
+    dubs = "--method", "dub", "--fakes-per-video", 1
+    call("liptell", "forge", "own.csv", "--out", "made", *dubs, cwd=tmp_path)
+    made = read_manifest(tmp_path / "made/manifest.csv").query("label == 'fake'")
+    assert dict(zip(made["speaker"], made["donor"], strict=True)) == {"a": "b", "b": "a"}
     shown = json.loads(call("liptell", "data", "show", "made", "--json", cwd=tmp_path).stdout)
-    assert (shown["real"], shown["fake"], shown["speakers"], shown["missing_files"]) == (1, 2, 1, 0)
+    assert (shown["real"], shown["fake"], shown["speakers"], shown["missing_files"]) == (2, 2, 2, 0)
     wrong = call(
         "liptell", "forge", talking, "--out", "x", "--method", "swap", cwd=tmp_path, status=1
     )
