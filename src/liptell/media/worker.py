@@ -85,11 +85,15 @@ class Worker:
                 ours.setblocking(True)  # whatever timeout the caller has made the default
                 with theirs:
                     arguments = theirs.fileno(), STALL_SECONDS
+                    variables = {
+                        "PYTHONPATH": os.pathsep.join(map(str, sys.path)),
+                        "OPENBLAS_NUM_THREADS": "1",  # or each worker would start one a core
+                    }
                     process = subprocess.Popen(
                         [sys.executable, "-P", "-m", __name__, *map(str, arguments)],
                         stdin=subprocess.DEVNULL,
                         pass_fds=[theirs.fileno()],
-                        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+                        env=os.environ | variables,
                     )
                 self._running = process, ours
             return self._running
@@ -115,6 +119,7 @@ def _send(channel: socket.socket, value: object) -> None:
 def _serve(channel: socket.socket, stall_seconds: float) -> None:
     for polite in (signal.SIGINT, signal.SIGTERM):  # the parent may want to finish its work
         signal.signal(polite, signal.SIG_IGN)
+    import cv2
     import torch  # here, so that the parent need not
 
     watchdog.arm(stall_seconds)
@@ -123,6 +128,7 @@ def _serve(channel: socket.socket, stall_seconds: float) -> None:
         while True:
             job, threads = pickle.load(jobs)
             torch.set_num_threads(threads)
+            cv2.setNumThreads(threads)
             work = Work(lambda share: _send(channel, Progress(share)))
             _send(channel, _outcome(partial(work.run, job)))
 
