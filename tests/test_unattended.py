@@ -182,7 +182,7 @@ def test_drift_and_new_labels_lead_to_a_new_champion_and_a_rollback_undoes_it(ro
     assert [(each["outcome"], each["version"]) for each in told] == [
         *(("Promoted", 1), ("Drift", 1), ("Drift", 1), ("Promoted", 2))
     ]
-    assert "no_audio" in told[1]["text"]
+    assert "Drift in 20 new predictions" in told[1]["text"]
     assert call("git", "rev-parse", "HEAD").stdout == head
     assert not any("hush" in log.read_text() for log in root.glob(".liptell/logs/*"))
 
