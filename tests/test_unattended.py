@@ -137,7 +137,8 @@ def test_drift_and_new_labels_lead_to_a_new_champion_and_a_rollback_undoes_it(ro
         until(lambda: site.served() == 1, LONG, pause=1)
 
         # Drift alone retrains nothing.
-        assert "Drift in 20 new predictions" in call("liptell", "replay", "--shift", "muted").stdout
+        replayed = call("liptell", "replay", "--shift", "muted", LIPTELL_WEBHOOK_URL=url)
+        assert "Drift in 20 new predictions" in replayed.stdout
         assert site.next_outcome()[0] == "Unchanged"
 
         write_batch(inbox / "monday", [500, 501])
