@@ -11,7 +11,7 @@ A name may come from anyone's model folder, so only one that is listed here is e
 """
 
 from collections.abc import Mapping
-from importlib import import_module
+from importlib import import_module, invalidate_caches
 from pathlib import Path
 from typing import Any, Literal
 
@@ -58,6 +58,8 @@ def as_trained(family: str, code: str | None) -> str:
             f"This model needs the code of '{family}' that it was trained with, and that is not "
             "here. Use it in its workspace, in one from `liptell models restore`, or as a Bento."
         )
+    if code:
+        invalidate_caches()  # Python may have looked for the copies before there were any
     return name
 
 

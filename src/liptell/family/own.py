@@ -7,7 +7,6 @@ it. So a model names that code by its digest, and the workspace keeps a copy und
 import hashlib
 import re
 import shutil
-from importlib import invalidate_caches
 from pathlib import Path
 
 from liptell.core.errors import LiptellError
@@ -56,7 +55,6 @@ def keep(family: str) -> str | None:
                 for name in _files(folder):
                     (draft / name).parent.mkdir(parents=True, exist_ok=True)
                     shutil.copyfile(folder / name, draft / name)
-            invalidate_caches()
         return code
     return None
 
