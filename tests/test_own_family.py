@@ -1,6 +1,6 @@
 """The family that the manual shows, as a folder in a workspace."""
 
-import importlib
+import importlib.util
 import json
 import re
 import shutil
@@ -23,6 +23,7 @@ from liptell.bundle import CARD, WEIGHTS, Member, read_card
 from liptell.clips.spec import ClipSpec
 from liptell.core import layout
 from liptell.core.settings import read_params
+from liptell.family.lookup import as_trained, family_class
 from liptell.family.own import KEPT, keep
 from liptell.registry.recipe import write_recipe
 from liptell.stages import fingerprint, plan
@@ -88,6 +89,13 @@ def test_a_model_keeps_its_answers_after_an_edit_and_in_a_bento(model, talking, 
     shutil.rmtree(KEPT)
     with pytest.raises(liptell.LiptellError, match="code of 'cadence' that it was trained with"):
         liptell.load(model)
+
+
+def test_a_running_process_finds_the_first_code_that_a_stage_keeps(root):
+    assert not importlib.util.find_spec("liptell.detectors.absent")  # Python notes what it lacks
+    script = "from liptell.family.own import keep; print(keep('cadence'))"
+    code = call(sys.executable, "-c", script).stdout.strip()
+    assert family_class(as_trained("cadence", code), "config").__name__ == "Config"
 
 
 def test_an_edit_changes_only_the_plans_that_it_affects(root):
