@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -17,6 +18,7 @@ from liptell.workspace import processes
 from liptell.workspace.create import create_workspace
 from liptell.workspace.flow import may_pass
 from liptell.workspace.pipeline import reproduce
+from liptell.workspace.tether import tethered
 from liptell.workspace.webhook import notify
 
 
@@ -39,6 +41,16 @@ def test_a_killed_run_takes_with_it_an_orphan_and_a_process_in_its_own_session()
         sleepers = [psutil.Process(int(run.stdout.readline())) for _ in range(2)]
         run.kill()
     until(lambda: not any(p.is_running() and p.status() != psutil.STATUS_ZOMBIE for p in sleepers))
+
+
+def test_an_interrupted_block_waits_for_a_server_that_is_slow_to_stop():
+    server = "import os, signal, time; signal.signal(signal.SIGTERM, signal.SIG_IGN)\n"
+    server += "print(os.getpid(), flush=True); time.sleep(1)"
+    slow = tethered([sys.executable, "-c", server], stdout=subprocess.PIPE)
+    with suppress(KeyboardInterrupt), slow as tether:
+        pid = int(tether.stdout.readline())
+        raise KeyboardInterrupt
+    assert not psutil.pid_exists(pid)
 
 
 def test_a_refusal_is_not_worth_retrying_and_a_stage_that_died_is(root):

@@ -38,8 +38,10 @@ def tethered(
         errors="replace",
         **options,
     )
-    with tether:  # which closes its input, and waits for it
+    try:
         yield tether
+    finally:  # after a Ctrl-C, Popen's own `with` would not wait
+        tether.communicate()
 
 
 def _hold(command: Sequence[str]) -> int:
