@@ -1,16 +1,15 @@
 """What this whole machine gets through at the `paper` preset's sizes. See docs/speed.md."""
 
+import os
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import av
 import torch
-from av.codec.hwaccel import HWAccel
 from samples import preset
 
-from liptell.bench.footage import SECONDS, Footage, decode_only
+from liptell.bench.footage import SECONDS, Footage
 from liptell.bench.timing import arithmetic_seconds, best_seconds, seconds
 from liptell.clips.label import Label
 from liptell.clips.spec import ClipSpec
@@ -19,6 +18,7 @@ from liptell.detectors.avff.config import SLICES
 from liptell.family.lookup import family_class, family_config
 from liptell.inference.ensemble import examine
 from liptell.inference.runtime import accelerate, available
+from liptell.media.nvdec import DECODER
 from liptell.media.pool import ReaderPool
 from liptell.media.read import read_clip
 from liptell.nn.device import best_device
@@ -39,16 +39,12 @@ def preprocessing(footage):
 
 
 def decoding(footage):
-    """Whether the GPU's own decoder would pay, with its frames copied back as PyAV does."""
+    """Whether the GPU's own decoder pays on this machine."""
     path = footage.video(1920, 1080, SECONDS)
-
-    def on_gpu():
-        with av.open(path, hwaccel=HWAccel("cuda", allow_software_fallback=False)) as container:
-            for _ in container.decode():
-                pass
-
-    for name, action in {"the cores": partial(decode_only, path), "NVDEC": on_gpu}.items():
-        print(f"Decoding 1080p on {name}: {SECONDS / best_seconds(action):.0f} times real time")
+    for decoder in ("software", "nvdec"):
+        os.environ[DECODER] = decoder
+        taken = best_seconds(partial(read_clip, path, SPEC))
+        print(f"1080p to clip, with {decoder}: {SECONDS / taken:.0f} times real time")
 
 
 def scoring(clip):

@@ -3,6 +3,7 @@
 import copy
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -11,9 +12,11 @@ from samples import noise_clip, probe_config, scrambled, tiny_config, write_vide
 from liptell.clips.label import Label
 from liptell.clips.spec import ClipSpec, View
 from liptell.family.lookup import family_class
+from liptell.forge.demo.performance import perform
 from liptell.inference.ensemble import examine
 from liptell.inference.runtime import accelerate
 from liptell.media import read
+from liptell.media.nvdec import open_for_decoding
 from liptell.nn.device import best_device
 from liptell.training.batches import Batches, Examples
 from liptell.training.loop import prepared, take_step
@@ -53,6 +56,20 @@ def test_crops(tmp_path, monkeypatch):
         clip = read.read_clip(path, ClipSpec(views=(view,), jpeg_quality=None))
         found.append(clip.frames[view].decode(range(50)).astype(float))
     assert np.abs(found[0] - found[1]).mean() < 1
+
+
+@pytest.mark.parametrize("rotation", [0, 90])
+def test_nvdec_gives_the_clip_that_software_does(tmp_path, monkeypatch, rotation):
+    frames = [np.rot90(cv2.resize(x, (1440, 1440)), -rotation // 90) for x in perform(0, 0, "")[0]]
+    path = write_video(tmp_path / "large.mp4", frames, rotation=rotation)
+    spec = ClipSpec(views=(view := View(fps=25, size=112),), jpeg_quality=None)
+    soft = read.read_clip(path, spec)
+    monkeypatch.setenv("LIPTELL_DECODER", "nvdec")
+    with open_for_decoding(path) as container:
+        assert next(container.decode(video=0)).format.name == "nv12"
+    hard = read.read_clip(path, spec)
+    assert hard.findings == soft.findings
+    np.testing.assert_array_equal(*(x.frames[view].decode(range(50)) for x in (soft, hard)))
 
 
 @pytest.mark.parametrize(("precision", "limit"), [("fp32", 0.005), ("bf16", 0.05)])

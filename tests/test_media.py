@@ -13,7 +13,7 @@ from scipy.signal import correlate
 
 from liptell.clips.clip import ticks
 from liptell.clips.spec import SAMPLE_RATE, ClipSpec, View
-from liptell.core.errors import MediaError
+from liptell.core.errors import LiptellError, MediaError
 from liptell.forge.demo.performance import perform
 from liptell.media.decode import open_recording
 from liptell.media.find import find_videos
@@ -243,6 +243,32 @@ def test_crops_undo_the_colour_coding(space, levels):
     )
     cut = crop([Picture(frame, 1.0)], np.array([[8.0, 4, 24, 20]]), (16, 16), CPU)
     np.testing.assert_allclose(cut[0].permute(1, 2, 0), rgb[4:20, 8:24], atol=2.5)
+
+
+@pytest.mark.parametrize(("planar", "woven"), [("yuv420p", "nv12"), ("yuv420p10le", "p010le")])
+@pytest.mark.parametrize("levels", [ColorRange.MPEG, ColorRange.JPEG])
+def test_the_formats_of_a_gpus_decoder_give_the_same_crops(planar, woven, levels):
+    frame = av.VideoFrame.from_ndarray(FRAMES[0], "rgb24").reformat(
+        format=planar, dst_colorspace=Colorspace.ITU601, dst_color_range=levels
+    )
+    frame.color_trc = ColorTrc.ARIB_STD_B67
+    soft, hard = (
+        crop([Picture(each, 1.0)], np.array([[8.0, 4, 90, 86]]), (32, 32), CPU)
+        for each in (frame, frame.reformat(format=woven))
+    )
+    assert torch.equal(soft, hard)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no GPU")
+def test_a_missing_gpu_decoder_is_not_blamed_on_the_file(talking, tmp_path, monkeypatch):
+    large = write_video(tmp_path / "large.mp4", [cv2.resize(FRAMES[0], (1920, 1080))], [])
+    monkeypatch.setenv("LIPTELL_DECODER", "NVDEC")
+    assert read_clip(talking, SPEC).findings.reason is None
+    with pytest.raises(LiptellError, match="no GPU's decoder can be opened"):
+        read_clip(large, SPEC)
+    monkeypatch.setenv("LIPTELL_DECODER", "vaapi")
+    with pytest.raises(LiptellError, match="must be software or nvdec"):
+        read_clip(talking, SPEC)
 
 
 def high_dynamic_range(pixels, curve):

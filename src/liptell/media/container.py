@@ -4,6 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import av
+from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
 from av.stream import Disposition, Stream
 
@@ -18,7 +19,7 @@ MAX_PIXELS = 8192 * 4320
 CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mxf,wav,mp3,flac,aac"
 
 
-def open_container(path: Path) -> InputContainer:
+def open_container(path: Path, hwaccel: HWAccel | None = None) -> InputContainer:
     try:
         if not path.is_file():
             raise MediaError("not_found", "there is no such file")
@@ -30,6 +31,7 @@ def open_container(path: Path) -> InputContainer:
             f"file:{path}",
             container_options={"format_whitelist": CONTAINERS, "protocol_whitelist": "file"},
             metadata_errors="replace",
+            hwaccel=hwaccel,
         )
     except OSError as error:
         raise MediaError("inaccessible", f"the file cannot be read: {error.strerror}") from None

@@ -21,10 +21,10 @@ from liptell.media.container import (
     check_length,
     check_pixels,
     check_seconds,
-    open_container,
     tracks,
 )
 from liptell.media.interlace import progressive
+from liptell.media.nvdec import open_for_decoding
 from liptell.media.picture import Orientation, Picture
 from liptell.media.soundtrack import Soundtrack
 
@@ -37,7 +37,7 @@ CHECK_LENGTH_AT_SECONDS = 10
 
 @contextmanager
 def open_recording(path: Path, threads: int) -> Iterator["Recording"]:
-    with watchdog.watching(), open_container(path) as container:
+    with watchdog.watching(), open_for_decoding(path) as container:
         try:
             yield Recording(path, container, threads)
         except av.FFmpegError as error:
@@ -62,7 +62,8 @@ class Recording:
             self._video.thread_type = "AUTO"
             # Each thread is a frame ahead, so more than there are cores keep decoding while a
             # face is being looked for.
-            self._video.thread_count = min(4 * threads, MAX_THREADS) if threads > 1 else 1
+            alone = threads == 1 or self._video.codec_context.is_hwaccel
+            self._video.thread_count = 1 if alone else min(4 * threads, MAX_THREADS)
         self._sound = Soundtrack()
         self._extent: dict[str, Span] = {}  # by kind of stream, on the file's own clock
         self._broken = False

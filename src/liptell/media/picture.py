@@ -28,6 +28,8 @@ PLANAR = {
     for name, sample in {"yuv{}p": "u1", "yuvj{}p": "u1", "yuv{}p10le": "<i2"}.items()
     for chroma in (420, 422, 444)
 }
+# What a GPU decodes to: the same samples, with U and V in one plane.
+INTERLEAVED = {"nv12": "yuv420p", "p010le": "yuv420p10le"}
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,8 @@ class Picture:
     def yuv(self) -> av.VideoFrame:
         if self.frame.format.name in PLANAR:
             return self.frame
+        if planar := INTERLEAVED.get(self.frame.format.name):
+            return self.frame.reformat(format=planar)
         return self.frame.reformat(
             format="yuv420p", dst_colorspace=Colorspace.ITU709, dst_color_range=ColorRange.MPEG
         )
