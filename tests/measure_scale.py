@@ -21,7 +21,8 @@ from samples import noise_clip, preset
 from torch.utils.flop_counter import FlopCounterMode
 
 from liptell.clips.label import Label
-from liptell.clips.shards import INDEX, LEDGER, MAX_OPEN, Index, Ledger, ShardFile, Shards
+from liptell.clips.mapped import MappedShard
+from liptell.clips.shards import INDEX, LEDGER, MAX_OPEN, Index, Ledger, Shards
 from liptell.clips.store import ClipStore
 from liptell.clips.update import stamp
 from liptell.family.lookup import family_class
@@ -116,7 +117,7 @@ def sizes():
         save_file({name: np.zeros(8) for name in names}, shard)
         before = psutil.Process().memory_info().rss
         with timed("Opening a shard", MAX_OPEN, "shards"):
-            _open = [ShardFile(shard, "pt") for _ in range(MAX_OPEN)]
+            _open = [MappedShard(shard) for _ in range(MAX_OPEN)]
         print(f"{MAX_OPEN} open: {(psutil.Process().memory_info().rss - before) / 1e6:.0f} MB")
 
 

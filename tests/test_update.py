@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from liptell.clips.shards import INDEX, Shards
 from liptell.clips.spec import ClipSpec
 from liptell.clips.update import MAX_SMALL_SHARDS, update_shards
 from liptell.core import layout
-from liptell.core.errors import MediaError
+from liptell.core.errors import LiptellError, MediaError
 from liptell.core.settings import ForgeSettings
 from liptell.forge.demo.performance import perform
 from liptell.stages import encode, forge, plan, preprocess
@@ -47,6 +48,30 @@ def numbered(numbers):
 
 def content(folder):
     return {key: int(arrays["x"][0]) for key, arrays in Shards(folder).items()}
+
+
+def test_arrays_of_any_type_shape_and_name_come_back_as_they_were(tmp_path):
+    rng, kinds = np.random.default_rng(0), ["?", "u1", "i2", "u4", "i8", "f2", "f4", "f8"]
+    entries = {
+        str(key): {
+            f'{kind}/é":{{': rng.uniform(0, 99, rng.integers(4, size=rng.integers(4))).astype(kind)
+            for kind in rng.choice(kinds, key % 5, replace=False)
+        }
+        for key in range(60)
+    }
+    update_shards(tmp_path, SPEC, {key: key for key in entries}, partial(map, entries.get), 300)
+    for key, arrays in Shards(tmp_path).items():
+        assert arrays.keys() == entries[key].keys()
+        for name, array in arrays.items():
+            np.testing.assert_array_equal(array, entries[key][name], strict=True)
+
+
+@pytest.mark.parametrize("kept", [0, 50, 1500])
+def test_a_shard_that_is_cut_short_is_named(tmp_path, kept):
+    update(tmp_path, numbered(range(3)))
+    os.truncate(shard := next(tmp_path.glob("*.safetensors")), kept)
+    with pytest.raises(LiptellError, match=f"{shard.name} is cut short"):
+        content(tmp_path)
 
 
 def test_only_what_is_new_or_changed_is_made_and_the_result_is_the_same(tmp_path):

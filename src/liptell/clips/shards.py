@@ -6,20 +6,21 @@ that is spread over shards. Beside each shard, a ledger says which entries it ho
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal, cast
 
 from numpy.typing import NDArray
 from safetensors import safe_open
 
+from liptell.clips.mapped import MappedShard
 from liptell.clips.spec import ClipSpec
 from liptell.core.schema import Record, explained
 
 INDEX = "index.json"
 LEDGER = ".json"
 MAX_OPEN = 256
-"""An open shard has its header in memory, in every process that reads it."""
+"""A mapped shard costs page tables, in every process that reads it."""
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -52,11 +53,10 @@ def read_ledgers(folder: Path) -> dict[Path, Ledger]:
 
 
 class ShardFile:
-    """Through torch, safetensors maps the file. Through NumPy it copies, but needs no torch."""
+    """For copying out many entries."""
 
-    def __init__(self, path: Path, framework: Literal["pt", "np"]) -> None:
-        self._file = cast("Any", safe_open(path, framework))  # its stubs have no types
-        self._framework = framework
+    def __init__(self, path: Path) -> None:
+        self._file = cast("Any", safe_open(path, "np"))  # its stubs have no types
         self._names = defaultdict(list)
         for tensor in self._file.keys():  # noqa: SIM118
             digest, _, name = tensor.partition("/")
@@ -64,10 +64,8 @@ class ShardFile:
 
     def entry(self, digest: str, *names: str) -> Arrays:
         """The arrays with these names; with no names, all."""
-        found = {
-            name: self._file.get_tensor(f"{digest}/{name}") for name in names or self._names[digest]
-        }
-        return {name: x.numpy() for name, x in found.items()} if self._framework == "pt" else found
+        names = names or tuple(self._names[digest])
+        return {name: self._file.get_tensor(f"{digest}/{name}") for name in names}
 
 
 class Shards(Mapping[str, Arrays]):
@@ -84,8 +82,8 @@ class Shards(Mapping[str, Arrays]):
         return self._open(self._places[self.digests[key]]).entry(self.digests[key])
 
     @cached_property
-    def _open(self) -> Callable[[Path], ShardFile]:
-        return lru_cache(MAX_OPEN)(partial(ShardFile, framework="pt"))
+    def _open(self) -> Callable[[Path], MappedShard]:
+        return lru_cache(MAX_OPEN)(MappedShard)
 
     def skim(self, *names: str) -> dict[str, Arrays]:
         """Copies of some small arrays, of every key."""
@@ -94,7 +92,7 @@ class Shards(Mapping[str, Arrays]):
         for digest in self.digests.values():
             wanted[self._places[digest]].append(digest)
         for shard, digests in wanted.items():
-            file = ShardFile(shard, "np")
+            file = ShardFile(shard)
             found |= {digest: file.entry(digest, *names) for digest in digests}
         return {key: found[digest] for key, digest in self.digests.items()}
 

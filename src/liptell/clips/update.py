@@ -92,7 +92,7 @@ def _compact(
 
     def survivors() -> Iterator[tuple[str, Outcome]]:
         for shard in sorted(moving):
-            file, ledger = ShardFile(shard, "np"), ledgers[shard]
+            file, ledger = ShardFile(shard), ledgers[shard]
             for stamp in live[shard]:
                 cause = ledger.failures.get(stamp)
                 yield stamp, MediaError(*cause) if cause else file.entry(ledger.digests[stamp])
