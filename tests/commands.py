@@ -35,9 +35,8 @@ def serving(*arguments, cwd, **extra):
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     command = ["liptell", "serve", "--port", str(port), *map(str, arguments)]
-    server = subprocess.Popen(
-        command, cwd=cwd, env=environment(BENTOML_HOME=str(cwd / ".liptell/bentoml"), **extra)
-    )
+    env = environment(BENTOML_HOME=str(cwd / ".liptell/bentoml"), **extra)
+    server = subprocess.Popen(command, cwd=cwd, env=env, stdout=2)  # its log is not our output
     try:
         with httpx.Client(
             base_url=f"http://127.0.0.1:{port}", timeout=60, trust_env=False

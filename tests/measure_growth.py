@@ -1,6 +1,6 @@
 """Each stage and command at one size and at ten times it, for docs/speed.md.
 
-python tests/measure_growth.py [videos|seconds|rows|files|clips|logged|versions]...
+python tests/measure_growth.py [videos|celebrities|seconds|uploads|megabytes|rows|files|...]...
 
 Each is timed in a fresh process that has imported everything, so only its work counts. Memory is
 the most that this process grew by; that of the decoders, which have their own, is not counted.
@@ -15,14 +15,16 @@ import resource
 import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import chdir
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 
+import httpx
 import numpy as np
 import pandas as pd
+from commands import call, serving
 from dvc.cli import main as dvc
 from registries import register
 from ruamel.yaml import YAML
@@ -38,36 +40,61 @@ from liptell.clips.store import ClipStore, clip_arrays
 from liptell.clips.update import update_shards
 from liptell.core import layout
 from liptell.core.progress import console
+from liptell.datasets.published import CATEGORIES
 from liptell.forge.demo.performance import perform
 from liptell.media.encode import write_mp4
 from liptell.monitoring.log import HOUR, PredictionLog
 from liptell.monitoring.records import Prediction, time_of
+from liptell.registry import candidates
 from liptell.registry.tracking import connect
 from liptell.registry.versions import NAME, Registry
 from liptell.workspace.create import create_workspace
+from liptell.workspace.intake import INBOX, take_in
 from liptell.workspace.pipeline import stage_graph
 
-IMPORTED = re.compile(r"liptell\.(cli|stages|detectors|evaluation|forge|workspace\.(data|monitor))")
+IMPORTED = re.compile(r"liptell\.(cli|stages|detectors|evaluation|forge|workspace|validation)")
 LAZY = ["torch._dynamo", "sklearn.ensemble", "sklearn.manifold", "mlflow.store.db.utils"]
 MODEL = f"--model {layout.MODEL}"
 
 
-def videos(count):
-    """Drawn, of 2.4 s. Training's steps and the stressed videos grow too."""
+def draw(count, epochs):
+    """Have the workspace draw so many videos, of 2.4 s. Training's steps grow with them."""
     params = YAML().load(layout.PARAMS)
     params["generate"]["demo"]["speakers"] = count // 6
     params["gate"]["min_videos"] = 3
     params["gate"]["stress"]["videos"] = max(count // 15, 4)
     avff, x3a = params["families"].values()
     for schedule in (avff["pretrain"], avff["finetune"], x3a["finetune"]):
-        schedule.update(epochs=3, validations=1)
+        schedule.update(epochs=epochs, validations=1)
     YAML().dump(params, layout.PARAMS)
     connect()
+
+
+def videos(count):
+    draw(count, epochs=3)
     for stage in stage_graph(Path.cwd()):
         yield stage, "stage " + stage.replace("@", " ")
     yield "liptell forge, on a tenth", "forge data/demo --split gate --fakes-per-video 2 --out new"
     yield "liptell predict", f"predict data/demo {MODEL}"
     yield "liptell evaluate", f"evaluate data/demo {MODEL}"
+    call("dvc", "commit", "--force")
+    yield "liptell crossval", "crossval --folds 2"
+    version = candidates.register(Path.cwd(), [], None).version
+    yield "liptell models data", f"models data {version} --out videos.csv"
+    yield "liptell models restore", f"models restore {version} --out ../restored"
+
+
+def celebrities(count):
+    """Drawn videos that pass for FakeAVCeleb's, in each of its categories."""
+    draw(count, epochs=1)
+    call("dvc", "repro", "generate")
+    table = pd.read_csv(manifest := layout.DATA / "demo/manifest.csv")
+    fake = table["label"] == "fake"
+    table.loc[fake, "category"] = list(islice(cycle(CATEGORIES.values()), fake.sum()))
+    table.assign(source="fakeavceleb").to_csv(manifest, index=False)
+    call("dvc", "commit", "--force", "generate")
+    call("dvc", "repro", "encode")
+    yield "liptell tables", "tables"
 
 
 def seconds(length):
@@ -79,6 +106,40 @@ def seconds(length):
     yield "liptell predict", f"predict long.mp4 {MODEL}"
     yield "liptell inspect", "inspect long.mp4 --out seen"
     yield "liptell forge", "forge long.mp4 --out forged --max-seconds 3"
+    with serving(*MODEL.split(), cwd=Path.cwd()) as client:
+        yield "POST /predict", partial(post, client.base_url, Path("long.mp4"), 1)
+
+
+def uploads(count):
+    """Of 2.4 s, from four clients."""
+    layout.ARTIFACTS.mkdir()
+    write_model(layout.MODEL, families=("avff", "x3a"))
+    write_mp4(video := Path("short.mp4"), *perform(0, 0, ""))
+    with serving(*MODEL.split(), cwd=Path.cwd()) as client:
+        post(client.base_url, video, 4)
+        yield "POST /predict", partial(post, client.base_url, video, count)
+
+
+def post(url, video, count):
+    def once(_):
+        client.post("/predict", files={"video": video.read_bytes()}).raise_for_status()
+
+    client = httpx.Client(base_url=url, timeout=60, trust_env=False)
+    with client, ThreadPoolExecutor(4) as clients:
+        list(clients.map(once, range(count)))
+
+
+def megabytes(size):
+    """Of weights, which are exported to OpenVINO the first time. A block of each stream is 6.3."""
+    layout.ARTIFACTS.mkdir()
+    write_model(layout.MODEL, backbone={"width": 256, "depth": round(size / 6.3) - 1})
+    yield "liptell build", f"build {MODEL}"
+    yield "liptell serve, until it is ready", start_serving
+
+
+def start_serving():
+    with serving(*MODEL.split(), cwd=Path.cwd()) as client:
+        client.get("/readyz").raise_for_status()
 
 
 def write_set(folder, count):
@@ -135,10 +196,18 @@ def files(count):
     assert not app(["stage", "plan"], standalone_mode=False)
     yield "dvc repro manifest", "dvc repro --single-item manifest"
     yield "the same, unchanged", "dvc repro --single-item manifest"
+    write_set(Path("inbox/monday"), count)
+    yield "taking in a batch", take_inbox
+    yield "the same, with nothing new", take_inbox
+
+
+def take_inbox():
+    os.environ[INBOX] = "inbox"
+    assert not take_in(Path.cwd()).refused
 
 
 def clips(count):
-    """Tiny ones, about 100 to a shard."""
+    """Tiny ones, about 100 to a shard. At ten times, not all shards stay open."""
     yield "writing the store", partial(write_store, count)
     yield "the same, with 1% more", partial(write_store, count + count // 100)
     yield "reading it, shuffled", read_store
@@ -148,7 +217,7 @@ def write_store(count):
     arrays = clip_arrays(noise_clip(view := View(fps=4, size=16), 0, 0.5))
 
     def make(keys):
-        return (arrays | {"audio": np.full(1000, int(key), np.int16)} for key in keys)
+        return (arrays | {"audio": np.full(500, int(key), np.int32)} for key in keys)
 
     stamps = {str(i): str(i) for i in range(count)}
     update_shards(layout.CLIPS, ClipSpec(views=(view,), jpeg_quality=None), stamps, make, 400_000)
@@ -183,14 +252,18 @@ def versions(count):
         client.create_model_version(NAME, first.source, first.run_id, first.tags)
     yield "liptell models list", "models list"
     yield "liptell models promote", "models promote 2"
+    yield "liptell doctor", "doctor"
 
 
 USUAL = {
     videos: 30,
+    celebrities: 60,
     seconds: 12,
+    uploads: 20,
+    megabytes: 25,
     rows: 20_000,
     files: 2000,
-    clips: 2000,
+    clips: 6000,
     logged: 20_000,
     versions: 30,
 }
@@ -199,6 +272,7 @@ USUAL = {
 def timed(folder, work):
     """Seconds and megabytes. `work` is a function, or a command line of liptell or DVC."""
     os.chdir(folder)
+    os.environ |= dict.fromkeys(("XDG_CACHE_HOME", "BENTOML_HOME"), str(folder.parent))
     os.dup2(os.open("output.txt", os.O_WRONLY | os.O_CREAT), 1)
     console.quiet = True
     gc.freeze()
@@ -214,11 +288,12 @@ def timed(folder, work):
 
 
 def measure(axis, size, context):
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        create_workspace(Path(folder), "demo")
-        for title, work in axis(size):
-            with ProcessPoolExecutor(1, context) as fresh:
-                yield title, fresh.submit(timed, folder, work).result()
+    with tempfile.TemporaryDirectory() as scratch:
+        create_workspace(folder := Path(scratch, "workspace"), "demo")
+        with chdir(folder):
+            for title, work in axis(size):
+                with ProcessPoolExecutor(1, context) as fresh:
+                    yield title, fresh.submit(timed, folder, work).result()
 
 
 def main(names):
@@ -229,11 +304,11 @@ def main(names):
     for axis, size in USUAL.items():
         if axis.__name__ in names or not names:
             usual = dict(measure(axis, size, context))
-            for title, (took, megabytes) in measure(axis, 10 * size, context):
+            for title, (took, grown) in measure(axis, 10 * size, context):
                 before, held = usual[title]
                 print(
                     f"| {size:,} {axis.__name__} | {title} | {before:.2f} | {took:.2f} "
-                    f"| {took / before:.1f} | {held:.0f} | {megabytes:.0f} |",
+                    f"| {took / before:.1f} | {held:.0f} | {grown:.0f} |",
                     flush=True,
                 )
 

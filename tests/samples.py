@@ -140,11 +140,11 @@ def _clip(view, crops, audio, seconds, spans):
     return Clip({view: Frames.join(crops)}, audio.astype(np.int16), findings)
 
 
-def write_model(folder, cut=0.0, families=("avff",), demo=False):
+def write_model(folder, cut=0.0, families=("avff",), demo=False, **changes):
     """A model folder with random weights. A `cut` far from 0 fixes which way it decides."""
     folder.mkdir()
     torch.manual_seed(0)
-    configs = {family: tiny_config(family) for family in families}
+    configs = {family: tiny_config(family, **changes) for family in families}
     networks = torch.nn.ModuleDict({f: family_class(f, "model")(c) for f, c in configs.items()})
     save_file(networks.state_dict(), folder / WEIGHTS)
     ModelCard(
