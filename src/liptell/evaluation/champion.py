@@ -1,6 +1,6 @@
 """A candidate against the champion, on the same videos."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -12,8 +12,7 @@ from liptell.evaluation.decision import Check, not_judged, require
 from liptell.evaluation.gate import enough_videos
 from liptell.evaluation.results import seen_by, slice_members, tabulate
 from liptell.inference.detector import Detector
-from liptell.metrics.curves import Flags
-from liptell.metrics.intervals import interval, resampled
+from liptell.metrics.intervals import Flags, interval, resampled
 from liptell.metrics.summary import Measure
 
 MAX_VIDEOS = 2500
@@ -60,12 +59,15 @@ def compare(
         return
     candidate, limits = candidate.loc[champion.index], gate.champion
 
-    def paired(title: str, rows: Flags, max_drop: float, confidence: float) -> Iterator[Check]:
+    def paired(
+        title: str, rows: Flags, figures: Iterable[str], max_drop: float, confidence: float
+    ) -> Iterator[Check]:
         ours, theirs = (
             resampled(Measure(each[rows], settings), each["speaker"][rows])
             for each in (candidate, champion)
         )
-        for figure, (name, sign) in FIGURES.items():
+        for figure in figures:
+            name, sign = FIGURES[figure]
             gains = sign * (ours[figure] - theirs[figure])
             if np.isnan(gains[0]):
                 yield not_judged("champion", f"{title}{name} could not be measured for both")
@@ -79,8 +81,12 @@ def compare(
                 f"{theirs[figure][0]:.3f} (a gain of {low:+.3f} to {high:+.3f})",
             )
 
-    yield from paired("", np.ones(len(candidate), bool), limits.max_drop, 0.95)
-    for column, value, members in slice_members(candidate, gate.slices.min_videos):
-        if (candidate["label"][members] == "fake").sum() >= gate.slices.min_videos:
+    yield from paired("", np.ones(len(candidate), bool), FIGURES, limits.max_drop, 0.95)
+    fake, needed = (candidate["label"] == "fake").to_numpy(), gate.slices.min_videos
+    for column, value, members in slice_members(candidate, needed):
+        figures = ["auc", "recall"] if (members & fake).sum() >= needed else []
+        if (~members & ~fake).any():  # it has real videos of its own
+            figures.append("false_alarm_rate")
+        if figures:
             title = f"{column} '{value}': "
-            yield from paired(title, members, limits.max_slice_drop, SLICE_CONFIDENCE)
+            yield from paired(title, members, figures, limits.max_slice_drop, SLICE_CONFIDENCE)

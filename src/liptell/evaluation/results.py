@@ -15,7 +15,7 @@ from liptell.datasets.labels import labels
 from liptell.datasets.manifest import FORGE_SOURCE, UNNAMED
 from liptell.datasets.splits import among
 from liptell.inference.verdict import Failure
-from liptell.metrics.curves import Flags
+from liptell.metrics.intervals import Flags
 from liptell.metrics.localisation import localisation
 from liptell.metrics.ranking import auc
 from liptell.metrics.summary import COLUMNS, Figures, figures

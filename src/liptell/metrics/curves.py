@@ -8,12 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from liptell.metrics.intervals import Weights
+from liptell.metrics.intervals import Flags, Weights
 
 BINS = 10
 
 Array = NDArray[np.float64]
-Flags = NDArray[np.bool_]
 
 
 class Curves(NamedTuple):

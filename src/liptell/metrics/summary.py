@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from liptell.core.schema import Record
 from liptell.core.settings import CalibrationSettings
 from liptell.metrics.curves import Ranking, reliability
-from liptell.metrics.intervals import Draws, Interval, Weights, all_or_none, interval, resampled
+from liptell.metrics.intervals import Interval, Weights, interval, resampled, share_interval
 
 COLUMNS = ["label", "verdict", "score", "reason", "speaker"]
 """Those that the figures are drawn from."""
@@ -40,33 +40,34 @@ class Measure:
 
     def __init__(self, verdicts: pd.DataFrame, settings: CalibrationSettings) -> None:
         self._settings = settings
-        self._fake = (verdicts["label"] == "fake").to_numpy()
-        self._flagged, self._inconclusive = (
-            (verdicts["verdict"] == verdict).to_numpy() for verdict in ("fake", "inconclusive")
-        )
-        self._right = (verdicts["verdict"] == verdicts["label"]).to_numpy()
+        self._fake = fake = (verdicts["label"] == "fake").to_numpy()
+        given, everyone = verdicts["verdict"], np.ones_like(fake)
+        self._right = (given == verdicts["label"]).to_numpy()
+        self.shares = {
+            "recall": (self._right, fake),
+            "false_alarm_rate": ((given == "fake").to_numpy(), ~fake),
+            "accuracy": (self._right, everyone),
+            "inconclusive": ((given == "inconclusive").to_numpy(), everyone),
+        }
+        """The figures that are a share: of which videos, and among which."""
         self._scores = ranked_scores(verdicts)
-        self._ranking = Ranking(self._scores, self._fake)
+        self._ranking = Ranking(self._scores, fake)
 
     @np.errstate(invalid="ignore")  # a resample may lack a class
     def __call__(self, weights: Weights) -> dict[str, NDArray[np.float64]]:
         def share(of: NDArray[np.bool_], among: NDArray[np.bool_]) -> NDArray[np.float64]:
             return np.asarray(weights @ (of & among) / (weights @ among))
 
-        fake, everyone = self._fake, np.ones_like(self._fake)
-        curves = self._ranking.curves(weights)
+        fake, curves = self._fake, self._ranking.curves(weights)
         mass, scores, fakes = reliability(self._scores, fake, weights, self._settings.fake_share)
         return {
             "auc": curves.auc,
             "average_precision": curves.average_precision,
             "equal_error_rate": curves.equal_error_rate,
             "recall_at_budget": curves.recall_at(self._settings.false_alarm_rate),
-            "recall": share(self._right, fake),
-            "false_alarm_rate": share(self._flagged, ~fake),
-            "accuracy": share(self._right, everyone),
             "balanced_accuracy": (share(self._right, fake) + share(self._right, ~fake)) / 2,
             "calibration_error": (mass * np.nan_to_num(np.abs(scores - fakes))).sum(1),
-            "inconclusive": share(self._inconclusive, everyone),
+            **{name: share(*videos) for name, videos in self.shares.items()},
         }
 
 
@@ -75,25 +76,20 @@ def figures(
 ) -> Figures:
     """The intervals take hundreds of times as long as the figures."""
     measure, fakes = Measure(verdicts, settings), int((verdicts["label"] == "fake").sum())
-    once = np.ones((1, len(verdicts)))
-    draws = resampled(measure, verdicts["speaker"]) if intervals else measure(once)
-    known = {name: values for name, values in draws.items() if np.isfinite(values[0])}
+    once, speakers = np.ones((1, len(verdicts))), verdicts["speaker"]
+    draws = resampled(measure, speakers) if intervals else measure(once)
+    known = {name: values[0] for name, values in draws.items() if np.isfinite(values[0])}
+
+    def doubt(name: str) -> Interval:
+        videos = measure.shares.get(name)
+        return share_interval(*videos, speakers) if videos else interval(draws[name])
+
     return Figures(
         real=len(verdicts) - fakes,
         fake=fakes,
-        **dict.fromkeys(draws) | {name: values[0] for name, values in known.items()},
-        intervals=_intervals(known, verdicts) if intervals else {},
+        **dict.fromkeys(draws) | known,
+        intervals={name: doubt(name) for name in known if intervals},
     )
-
-
-def _intervals(known: dict[str, Draws], verdicts: pd.DataFrame) -> dict[str, Interval]:
-    fake, speakers = verdicts["label"] == "fake", verdicts["speaker"]
-    intervals = {name: interval(values) for name, values in known.items()}
-    for name, among in {"recall": speakers[fake], "false_alarm_rate": speakers[~fake]}.items():
-        if name in known and known[name][0] in (0, 1):
-            count = among.nunique() if speakers.nunique() > 1 else len(among)
-            intervals[name] = all_or_none(bool(known[name][0]), count)
-    return intervals
 
 
 def ranked_scores(verdicts: pd.DataFrame) -> NDArray[np.float64]:
