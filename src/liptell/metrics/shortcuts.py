@@ -18,7 +18,9 @@ Flags = NDArray[np.bool_]
 
 
 def as_numbers(facts: pd.DataFrame) -> pd.DataFrame:
-    """Trees can split on the code of a name as well as on a number."""
+    """Those that could be a shortcut. Trees split on the code of a name as well as on a number."""
+    # A made voice may well lack the highest frequencies. That is evidence, and no shortcut.
+    facts = facts.drop(columns="bandwidth")
     names = facts.select_dtypes(exclude="number")
     codes = {name: pd.factorize(column, sort=True)[0] for name, column in names.items()}
     return facts.assign(**codes).astype(float)

@@ -63,8 +63,6 @@ def _usable(rows: pd.DataFrame, split: str, needed: Sequence[str]) -> pd.DataFra
 
 def with_facts(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The rows of the data's own readable videos, and their files' facts under the same index."""
-    # A made voice may well lack the highest frequencies. That is evidence, and no shortcut.
-    names = [name for name in FileFacts.model_fields if name != "bandwidth"]
-    facts = pd.read_parquet(layout.FACTS, columns=["path", *names])
+    facts = pd.read_parquet(layout.FACTS, columns=["path", *FileFacts.model_fields])
     rows = rows[among(rows["path"], facts["path"])]
     return rows, facts.set_index("path").loc[rows["path"]].set_axis(rows.index)
