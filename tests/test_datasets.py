@@ -118,6 +118,12 @@ def test_segments_from_a_parquet_list(tmp_path):
     assert [label.segments for label in read] == [((1.2, 1.5), (3, 4)), (), ()]
 
 
+def test_a_speaker_has_one_spelling_and_a_placeholder_names_nobody(tmp_path):
+    names = ["Jos\u00e9", "Jose\u0301", "#N/A", "Unknown"]
+    table = manifest(tmp_path, "path,label,speaker" + "".join(f"\na,real,{x}" for x in names))
+    assert list(table["speaker"]) == ["jos\u00e9", "jos\u00e9", "", ""]
+
+
 def test_copies_of_a_video_without_a_speaker_share_one(tmp_path):
     table = manifest(tmp_path, "path,label\nv/a.mp4,real\nv/b.mp4,real\nv/c.mp4,real\n")
     a, b, copy_of_a = with_speakers(table)["speaker"]

@@ -157,6 +157,17 @@ def test_videos_are_real_only_when_declared(tmp_path):
     assert read(tmp_path, "manifest", "label", real=True) == ["fake"]
 
 
+@pytest.mark.parametrize(
+    ("row", "message"), [("é.mp4,fake", "not UTF-8"), ("a,b.mp4,fake", "more fields")]
+)
+def test_labels_with_a_fault_are_not_passed_over(tmp_path, row, message):
+    write(tmp_path, "a.mp4")
+    (tmp_path / "notes.csv").write_text("café", "cp1252")
+    (tmp_path / "Labels.CSV").write_text(f"path,label\na.mp4,fake\n{row}", "cp1252")
+    with pytest.raises(LiptellError, match=f"Labels.CSV.*{message}"):
+        read_dataset(tmp_path, real=True)
+
+
 @pytest.mark.parametrize(("zero", "one"), [("0", "1"), ("0.0", "1.0"), ("FALSE", "TRUE")])
 def test_zero_and_one_mean_what_the_user_says(tmp_path, zero, one):
     text = f"path,label,audio_label\na.mp4,{zero},{zero}\nb.mp4,{one},"

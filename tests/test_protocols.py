@@ -38,6 +38,7 @@ def table():
 
 
 def test_no_protocol_puts_a_speaker_on_two_sides(table):
+    shared_people = table.assign(source=table["source"].mask(table.index % 28 == 0, "y"))
     everything = (
         protocols.training_folds(table, PARAMS),
         protocols.speaker_folds(table, 5, SPLIT),
@@ -47,6 +48,7 @@ def test_no_protocol_puts_a_speaker_on_two_sides(table):
         protocols.leave_one_out(table, "_dataset", SPLIT),
         {"share": protocols.one_source(table, "x", 0.3, SPLIT)},
         {"own": protocols.one_source(table, "x", None, SPLIT)},
+        {"across": protocols.one_source(shared_people, "x", None, SPLIT, test_on="y")},
     )
     for splits in (each for rounds in everything for each in rounds.values()):
         sides = splits.replace("pretrain", "train")[splits != "unused"]

@@ -21,7 +21,7 @@ from liptell.datasets.manifest import (
     read_manifest,
     tidy,
 )
-from liptell.datasets.tables import read_table
+from liptell.datasets.tables import has_columns
 from liptell.media.find import SUFFIXES, videos_in
 
 LABEL_FILES = (
@@ -81,21 +81,14 @@ def read_dataset(path: Path, *, real: bool = False, fake_is: int | None = None) 
         files = sorted(file for pattern in patterns for file in path.glob(pattern))
         if found := _from_label_files(path, files):
             return found
-    tables = sorted(filter(_has_labels, [*path.glob("*.csv"), *path.glob("*.parquet")]))
+    files = [file for file in path.glob("[!.]*") if file.suffix.lower() in (".csv", ".parquet")]
+    tables = sorted(file for file in files if has_columns(file, REQUIRED))
     if len(tables) > 1:
         raise LiptellError(f"Both {tables[0]} and {tables[1]} hold labels. Give the one to read.")
     if tables:
         return _from_manifest(tables[0], fake_is)
     videos = _videos_in(path)
     return _from_tree(path, videos) or _unlabelled(path, videos, real)
-
-
-def _has_labels(file: Path) -> bool:
-    try:
-        read_table(file, REQUIRED)
-    except LiptellError:
-        return False
-    return True
 
 
 def _from_manifest(file: Path, fake_is: int | None) -> Labelled:

@@ -21,6 +21,8 @@ USE = "_use"
 """Added when manifests are joined: what the row's set is for, as params.yaml says."""
 UNNAMED = "video:"
 """Starts the stand-in speaker of a video that names none."""
+NOBODY = ("unknown", "none", "null", "n/a", "#n/a", "-", "?")
+"""Taken as a name, one of these would hide that its people may be in other splits too."""
 
 DEMO_SOURCE = "liptell-demo"
 """The `source` of generated videos. A model that trained on any is marked as a demo."""
@@ -81,6 +83,8 @@ def tidy(table: pd.DataFrame, home: Path) -> pd.DataFrame:
     table = table.assign(**dict.fromkeys(absent, "")).reset_index(drop=True)
     for name in (*LABEL_COLUMNS, "speaker", DONOR, "split"):
         table[name] = table[name].str.lower()
+    for name in ("speaker", DONOR):  # macOS stores an accent apart from its letter
+        table[name] = table[name].str.normalize("NFC").mask(table[name].isin(NOBODY), "")
     table["split"] = table["split"].replace(SPLIT_SPELLINGS)
     folder = str(home)
     paths = [

@@ -86,8 +86,12 @@ def one_source(
     own = table.assign(split=table["split"].mask(others, UNUSED))
     own[WHY] = own[WHY].mask(others, "")
     splits = holdout(own, share, settings)["holdout"] if share else own["split"]
-    splits = splits.replace(["gate", "test"] if test_on else "gate", UNUSED)
-    return splits.mask(table["source"] == test_on, "test")
+    if not test_on:
+        return splits.replace("gate", UNUSED)
+    groups, tested = _groups(table, settings), table["source"] == test_on
+    # Sets that are cut from one collection have people in common.
+    theirs = groups.isin(groups[tested]) | borrows_from(table, groups[tested])
+    return splits.mask(splits.isin(["gate", "test"]) | theirs, UNUSED).mask(tested, "test")
 
 
 def leave_one_out(table: pd.DataFrame, column: str, settings: SplitSettings) -> Rounds:

@@ -3,7 +3,7 @@
 import csv
 import gzip
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
@@ -28,6 +28,18 @@ def read_table(file: Path, required: Sequence[str]) -> pd.DataFrame:
         raise LiptellError(f"{file} has no column `{missing[0]}`.")
     table = table.apply(lambda column: column.str.strip())
     return table[(table != "").any(axis=1)]
+
+
+def has_columns(file: Path, required: Sequence[str]) -> bool:
+    """By the header alone, so that a table with a fault in it is not mistaken for another kind."""
+    if file.suffix.lower() == ".parquet":
+        return _names_all(map(str, _read_parquet(file)), required)
+    with open(file, encoding="utf-8-sig", errors="replace") as text:
+        return bool(_find_header(islice(text, MAX_TITLE_LINES), required))
+
+
+def _names_all(names: Iterable[str], required: Sequence[str]) -> bool:
+    return set(required) <= set(map(_column_name, names))
 
 
 def _column_name(text: str) -> str:
@@ -59,7 +71,10 @@ def _read_csv(file: Path, required: Sequence[str]) -> pd.DataFrame:
 
 def _parse_csv(file: Path, text: TextIO, required: Sequence[str]) -> pd.DataFrame:
     top = list(islice(text, MAX_TITLE_LINES))
-    above, separator = _find_header(file, top, required)
+    if not (found := _find_header(top, required)):
+        names = ", ".join(f"`{name}`" for name in required)
+        raise LiptellError(f"{file} has no header line with the columns {names}.")
+    above, separator = found
     lines = chain(top[above:], text)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
 
@@ -86,11 +101,10 @@ def _parse_csv(file: Path, text: TextIO, required: Sequence[str]) -> pd.DataFram
     return pd.concat(batches)
 
 
-def _find_header(file: Path, lines: list[str], required: Sequence[str]) -> tuple[int, str]:
+def _find_header(lines: Iterable[str], required: Sequence[str]) -> tuple[int, str] | None:
     """How many lines are above the first that names the required columns, and its separator."""
     for above, line in enumerate(lines):
         separator = max(",;\t|", key=line.count)
-        if set(required) <= set(map(_column_name, line.split(separator))):
+        if _names_all(line.split(separator), required):
             return above, separator
-    names = ", ".join(f"`{name}`" for name in required)
-    raise LiptellError(f"{file} has no header line with the columns {names}.")
+    return None
