@@ -78,7 +78,7 @@ def evaluate(
     from liptell.datasets.layouts import read_dataset
     from liptell.datasets.manifest import with_speakers
     from liptell.datasets.summary import notes
-    from liptell.evaluation.dataset import evaluate_dataset, unseen_rows
+    from liptell.evaluation.dataset import evaluate_dataset, unseen_rows, with_known_speakers
     from liptell.validation.expectations import require_passed
     from liptell.validation.manifest import check_manifest
 
@@ -87,6 +87,7 @@ def evaluate(
         console.print(note)
     table = with_speakers(found.table)
     require_passed(check_manifest(table, None))
+    table = with_known_speakers(table, find_workspace())
     detector = liptell.load(model)
     rows = table if include_seen else unseen_rows(detector, table)
     result, left_out = evaluate_dataset(detector, rows, stress), len(table) - len(rows)
