@@ -3,16 +3,20 @@ import pandas as pd
 import pytest
 from samples import write_model
 from scipy.special import logit
+from scipy.stats import binomtest
 from sklearn.metrics import average_precision_score, roc_auc_score, roc_curve
 from tables import SETTINGS, verdicts
 
 from liptell.bundle import read_card
+from liptell.core import layout
 from liptell.evaluation.audit import audit, leaning
+from liptell.evaluation.dataset import with_known_speakers
 from liptell.evaluation.decision import Decision, require
 from liptell.evaluation.report import Report
 from liptell.evaluation.results import slices, summarise
 from liptell.evaluation.trust import in_plain_words
 from liptell.metrics.calibration import false_alarm_cut, fit_platt
+from liptell.metrics.intervals import share_interval
 from liptell.metrics.localisation import localisation
 from liptell.metrics.ranking import auc
 from liptell.metrics.selection import choose
@@ -129,6 +133,21 @@ def test_no_false_alarm_among_a_few_speakers_is_not_certainty():
     assert result.intervals["recall"] == pytest.approx((0.6915, 1), abs=1e-3)
 
 
+@pytest.mark.parametrize("accused", [0, 1, 5, 12])
+def test_with_a_video_a_speaker_a_share_has_its_exact_interval(accused):
+    table = verdicts([0.9] * accused + [0.1] * (12 - accused), []).assign(speaker=range(12))
+    found = figures(table, SETTINGS).intervals["false_alarm_rate"]
+    assert found == pytest.approx(tuple(binomtest(accused, 12).proportion_ci()))
+
+
+def test_a_rare_errors_interval_holds_the_truth_though_it_comes_by_speaker():
+    rng, speakers = np.random.default_rng(0), pd.Series(np.arange(30).repeat(5))
+    sets = (rng.random(150) < rng.beta(0.1, 0.9, 30).repeat(5) for _ in range(300))
+    ends = np.array([share_interval(errors, np.ones(150, bool), speakers) for errors in sets])
+    assert np.mean((ends[:, 0] < 0.1) & (ends[:, 1] > 0.1)) >= 0.95
+    assert np.median(ends[:, 1]) < 0.25
+
+
 def test_one_class_alone_gives_what_it_can():
     result = figures(verdicts([0.1, 0.7], []), SETTINGS)
     assert (result.false_alarm_rate, result.accuracy) == (0.5, 0.5)
@@ -164,11 +183,23 @@ def test_of_very_many_sources_the_commonest_are_measured_without_intervals(monke
     assert found["method"]["m"].intervals["auc"] == (1, 1)
 
 
+def test_a_copy_of_a_workspaces_video_is_known_under_any_name(tmp_path):
+    for name, text in {"trained": "one", "copy": "one", "new": "two"}.items():
+        (tmp_path / name).write_text(text)
+    given = pd.DataFrame({"path": [f"{tmp_path}/copy", f"{tmp_path}/new"], "speaker": ["x", "y"]})
+    assert with_known_speakers(given, tmp_path).equals(given)
+    (tmp_path / layout.MANIFEST).parent.mkdir()
+    own = pd.DataFrame({"path": ["gone", "trained"], "speaker": ["bob", "ann"]})
+    own.to_parquet(tmp_path / layout.MANIFEST)
+    assert list(with_known_speakers(given, tmp_path)["speaker"]) == ["ann", "y"]
+
+
 def random_facts(rng, count):
     return pd.DataFrame(
         {
             "leading_silence": rng.random(count) / 100,
             "duration": rng.random(count),
+            "bandwidth": 8000,
             "video_codec": rng.choice(["h264", "mpeg4"], count),
         }
     )
@@ -177,6 +208,7 @@ def random_facts(rng, count):
 @pytest.mark.parametrize("seed", range(3))
 def test_the_audit_names_a_planted_shortcut_and_nothing_else(seed):
     table, facts = verdicts([0.1] * 60, [0.9] * 200), random_facts(np.random.default_rng(seed), 260)
+    facts["bandwidth"] -= 4000 * (table["label"] == "fake")  # which is evidence
     assert not audit(facts, table)[0].flagged
     facts["leading_silence"] += 0.025 * (table["label"] == "fake")
     found, _ = audit(facts, table)
@@ -205,12 +237,27 @@ def test_a_model_that_leans_on_facts_falls_when_they_are_balanced():
 def test_trust_is_put_at_the_cautious_end_of_the_intervals():
     intervals = {"recall": (0.5, 0.9), "false_alarm_rate": (0, 0.2)}
     overall = {"real": 12, "fake": 35, "recall": 0.8, "false_alarm_rate": 0, "intervals": intervals}
+    overall["inconclusive"] = 3 / 47
     said = " ".join(in_plain_words({"overall": overall, "speakers": 9}))
+    assert "could not judge 3 of the 47" in said
     for words in ("28 of 35 fakes", "50% to 90%", "0% to 20%", "as few as 2% of", "9 people"):
         assert words in said
     assert "caught" not in " ".join(
         in_plain_words({"overall": overall | {"fake": 0}, "speakers": 40})
     )
+
+
+def test_the_report_fits_a_phone_and_no_figures_overlap(tmp_path, page):
+    table = verdicts([0.1, 0.3], [0.9, 0.7]).assign(method=["", "", "a", "b"])
+    found, _ = audit(random_facts(np.random.default_rng(0), 4), table)
+    Report.of(read_card(write_model(tmp_path / "m")), table, table, found).write(
+        tmp_path / "r.html"
+    )
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.goto((tmp_path / "r.html").as_uri())
+    spills = "all => all.filter(x => x.scrollWidth > x.clientWidth).map(x => x.innerText)"
+    assert page.locator("html, td, th").evaluate_all(spills) == []
+    assert "1.00–1.00" not in page.content()  # noqa: RUF001
 
 
 def test_the_report_needs_nothing_else_and_keeps_text_as_text(tmp_path, talking):

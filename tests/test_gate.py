@@ -90,6 +90,12 @@ def test_fakes_that_slip_under_the_threshold_under_stress_are_noticed():
     assert reason.startswith("downscaled: the drop in recall is 1.000")
 
 
+def test_a_stress_may_cost_exactly_its_limit():
+    before, after = (verdicts([0.05] * 40, [0.95] * n + [0.4] * (40 - n)) for n in (22, 14))
+    limits = GATE.stress.model_copy(update={"max_error_rise": 0.2})
+    assert decided(before, GATE.model_copy(update={"stress": limits}), {"noise": after}).passed
+
+
 def test_a_model_that_only_copies_the_file_facts_is_refused():
     rng = np.random.default_rng(0)
     table = verdicts(rng.beta(1, 2, 300), rng.beta(2, 1, 300))
@@ -138,6 +144,15 @@ def test_a_model_better_overall_but_much_worse_on_one_method_is_refused():
         "method 'e': AUC",
         "method 'e': recall",
     ]
+
+
+def test_a_model_that_newly_accuses_a_source_with_no_fakes_is_refused():
+    sources = ["calls"] * 50 + ["studio"] * 450
+    champion = verdicts([0.05] * 400, [0.95] * 100).assign(source=sources)
+    candidate = verdicts([0.6] * 22 + [0.05] * 378, [0.95] * 100).assign(source=sources)
+    assert decided(candidate).passed
+    (reason,) = reasons_against(champion, candidate)
+    assert reason.startswith("source 'calls': the false-alarm rate is 0.440")
 
 
 def test_luck_is_seldom_taken_for_a_regression_and_a_real_one_is_found():

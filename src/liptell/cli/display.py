@@ -68,7 +68,8 @@ def _bars(timeline: Timeline, stream: Modality, segments: list[Segment]) -> Text
 def show_figures(evaluation: dict[str, Any], demo: bool) -> None:
     result = evaluation["overall"]
     who = "unseen speakers" if evaluation["split_by"] == "speaker" else "speakers SEEN in training"
-    doubt = " ({:.2f}-{:.2f})".format(*result["intervals"]["auc"]) if result["auc"] else ""
+    low, high = result["intervals"].get("auc", (0, 0))
+    doubt = f" ({low:.2f}-{high:.2f})" if low < high else ""  # resampling a perfect AUC gives none
     console.print(
         f"{result['real']} real and {result['fake']} fake videos "
         f"of {evaluation['speakers']} {who}: "

@@ -42,7 +42,7 @@ class Leaning(Record):
     shortcut_auc: float
     balanced_auc: float
     balanced_shortcut_auc: float
-    """The same two, with the videos weighed so that the facts hardly tell the classes apart."""
+    """The same two, with more weight on the videos whose facts suggest the wrong label."""
     correlation: float
     """Of the ranks of score and guess, within each class. Zero for a model that ignores facts."""
 

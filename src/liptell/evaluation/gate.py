@@ -54,8 +54,8 @@ def _speakers(verdicts: pd.DataFrame, needed: bool) -> Iterator[Check]:
     yield require(
         "data",
         not leaked,
-        f"the model was trained or tuned on {len(leaked)} of the speakers that it is judged on"
-        + (f", such as '{leaked[0]}'" if leaked else ""),
+        f"the model was trained or tuned on {len(leaked) or 'none'} of the speakers that it is "
+        "judged on" + (f", such as '{leaked[0]}'" if leaked else ""),
     )
     if unnamed := verdicts["speaker"].str.startswith(UNNAMED).sum():
         finding = f"{unnamed} videos name no speaker, so the model may have met the people in them"
@@ -111,7 +111,8 @@ def _stresses(found: Robustness | None, limits: StressLimits) -> Iterator[Check]
     for stress, result in found.stressed.items():
         for name, figure, sign, limit in changes:
             before, after = getattr(found.untouched, figure), getattr(result, figure)
-            change = None if before is None or after is None else sign * after - sign * before
+            # Rounded, or 0.55 - 0.35 would be over 0.2.
+            change = None if None in (before, after) else round(sign * after - sign * before, 9)
             yield at_most("robustness", f"{stress}: {name}", change, limit)
 
 

@@ -24,14 +24,18 @@ def in_plain_words(evaluation: Mapping[str, Any]) -> Iterator[str]:
             f"It accused {round(result['false_alarm_rate'] * real)} of {real} real videos. "
             f"Of more like them, expect it to accuse {_percent(fewest)} to {_percent(worst)}."
         )
+    if unjudged := round(result["inconclusive"] * (real + fake)):
+        yield f"It could not judge {unjudged} of the {real + fake}, and called none of those fake."
     if real and fake:
         true = RARE * least / (RARE * least + (1 - RARE) * worst)
         yield (
             f"If 1 video in {1 / RARE:.0f} is fake, as few as {_percent(true)} of its alarms may "
             "be true. Have a person look before anyone is accused."
         )
-    if 0 < evaluation["speakers"] < FEW_SPEAKERS:
-        yield f"That rests on {evaluation['speakers']} people. More would narrow the ranges."
+    if (speakers := evaluation["speakers"]) == 1:
+        yield "That rests on one person, and says nothing of others."
+    elif 0 < speakers < FEW_SPEAKERS:
+        yield f"That rests on {speakers} people. More would narrow the ranges."
     yield "Nothing here measures other generators, cameras or languages. Expect worse on them."
 
 
