@@ -126,7 +126,7 @@ stages:
       - artifacts/forged
       - artifacts/features
       - artifacts/finetuned
-    params: [calibration, families, media]
+    params: [calibration, families, media, split.by]
     outs: [artifacts/model]
     metrics: [reports/calibration.json]
 
