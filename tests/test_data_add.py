@@ -102,6 +102,17 @@ def test_videos_that_are_already_in_the_workspace_stay_the_users_own(workspace, 
     assert len(joined()) == 2
 
 
+def test_videos_behind_a_link_that_dvc_does_not_follow_are_not_trained_on(workspace, videos):
+    (videos / "fake/b\\c.mp4").rename(videos / "fake/b.mp4")
+    (workspace / "data/set").mkdir()
+    (videos / "real").rename(workspace / "data/set/real")
+    (workspace / "data/set/fake").symlink_to(videos / "fake")
+    add("data/set")
+    assert "nfiles: 1\n" in (workspace / "data/set.dvc").read_text()
+    with pytest.raises(LiptellError, match="data/set/fake, in the data set 'set', is a link"):
+        joined()
+
+
 def test_an_add_that_runs_out_of_room_can_be_repeated(workspace, videos, tmp_path):
     (videos / "real/z.mp4").write_bytes(b"z" * 100 * SIZE)
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
@@ -171,6 +182,14 @@ def test_a_set_in_s3(workspace, videos, s3, capsys, monkeypatch):
         add("s3://videos/local")
     with pytest.raises(LiptellError, match="s3://videos/nothing does not exist"):
         add("s3://videos/nothing")
+    with pytest.raises(LiptellError, match=r"s3://no-bucket/set: .*bucket does not exist"):
+        add("s3://no-bucket/set")
+
+    odd = ["real/a b+c%20é.mp4", "real/[1]*?#.mp4", "fake/d.mp4"]
+    for key in ("real", "fake/", *odd):  # the first two are how some tools mark a folder
+        s3.call_s3("put_object", Bucket="videos", Key=f"odd/{key}", Body=key.encode())
+    add("s3://videos/odd")
+    assert [(workspace / "data/odd" / key).read_text() for key in odd] == odd
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
     with pytest.raises(LiptellError, match="Cannot copy from s3://videos/set"):
         show("s3://videos/set")

@@ -41,32 +41,48 @@ def _copy(file: Path, to: Path) -> None:
 @contextmanager
 def _in_s3(url: str) -> Iterator[Source]:
     """The objects as a local outline, so that no video is fetched before the labels are read."""
-    from botocore.exceptions import BotoCoreError
     from s3fs import S3FileSystem
 
     s3, key = S3FileSystem(skip_instance_cache=True), url.removeprefix(S3)
+    with _reaching(url):
+        found = s3.find(key.rpartition("/")[0] if s3.isfile(key) else key, detail=True)
+    # A key is not a path: `a//b` and `a/b` differ, and `a/` or `a` may stand for a folder.
+    objects = {
+        os.path.normpath(name): entry
+        for name, entry in found.items()
+        if not name.endswith("/") and ".." not in name.split("/")
+    }
     with tempfile.TemporaryDirectory() as scratch:
 
         def fetch(file: Path, to: Path) -> None:
-            if not file.is_relative_to(scratch):
+            if not (entry := objects.get(os.path.relpath(file, scratch))):
                 raise LiptellError(f"{url} lists {file}, which is not in S3.")
-            s3.get_file(file.relative_to(scratch).as_posix(), str(to))
+            with _reaching(url):
+                s3.get_file(entry["name"], str(to))
 
+        for folder in set(map(os.path.dirname, objects)):
+            Path(scratch, folder).mkdir(parents=True, exist_ok=True)
+        for name, entry in objects.items():
+            if (file := Path(scratch, name)).is_dir():
+                continue
+            if entry["name"] == key or name.lower().endswith(LABEL_SUFFIXES):
+                fetch(file, file)
+            else:
+                file.touch()
+                os.truncate(file, entry["size"])  # sparse: it takes no room
+                os.utime(file, (entry["LastModified"].timestamp(),) * 2)
         try:
-            prefix = key.rpartition("/")[0] if s3.isfile(key) else key
-            for name, entry in s3.find(prefix, detail=True).items():
-                if name.endswith("/") or ".." in name.split("/"):  # a folder, or no path at all
-                    continue
-                file = Path(scratch, name)
-                file.parent.mkdir(parents=True, exist_ok=True)
-                if name == key or name.lower().endswith(LABEL_SUFFIXES):
-                    fetch(file, file)
-                else:
-                    file.touch()
-                    os.truncate(file, entry["size"])  # sparse: it takes no room
-                    os.utime(file, (entry["LastModified"].timestamp(),) * 2)
             yield Source(Path(scratch, key), fetch, url)
-        except (BotoCoreError, PermissionError) as error:
-            raise TransientError(f"Cannot copy from {url}: {error}") from None
         except LiptellError as error:
             raise type(error)(str(error).replace(f"{scratch}/", S3)) from None
+
+
+@contextmanager
+def _reaching(url: str) -> Iterator[None]:
+    """s3fs turns each of the server's refusals into an `OSError` that names no bucket."""
+    from botocore.exceptions import BotoCoreError
+
+    try:
+        yield
+    except (BotoCoreError, OSError) as error:
+        raise TransientError(f"Cannot copy from {url}: {error}") from None
