@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from commands import call
+from dvc.repo import Repo
 from workspaces import GIT_USER, commit, edit
 
 from liptell.cli.data import add
@@ -114,18 +115,37 @@ def test_a_bad_batch_is_left_out_and_holds_up_no_other(root):
         take_in(root)
 
 
-def test_feedback_is_taken_only_if_approved_and_kept(root, tmp_path):
+def feedback(name, label, approved=True, kept=True, id_=None, named=True):
+    """On a video that holds its speaker's name."""
+    log, id_, video = PredictionLog(), id_ or new_id(), Path("..", name)
+    video.write_text(name)
+    if kept:
+        log.add_video(id_, video)
+    at, speaker = datetime.now(UTC), name if named else None
+    log.add(Feedback(id=id_, at=at, label=label, approved=approved, speaker=speaker))
+    return id_
+
+
+def test_faulty_feedback_is_named_and_holds_up_no_other(root):
+    batch("back\\slash", ["ann,real,ann"])
+    contrary, nameless = feedback("ann", "fake"), feedback("bob", "real", named=False)
+    disputed = [feedback("cy", label) for label in ("real", "fake")]
+    feedback("di", "fake")
+    result = take_in(root)
+    assert result.taken["feedback"] == 1
+    assert labels() == {"ann": "real", "di": "fake"}
+    assert "names no speaker" in result.refused[f"feedback/{nameless}"]
+    assert all(id_ in "".join(result.refused.values()) for id_ in (contrary, *disputed))
+    for _ in ("fetched", "remembered"):
+        again = take_in(root)
+        assert (again.taken, list(again.refused)) == ({}, list(result.refused))
+    feedback("cy", "real", id_=disputed[1])
+    assert set(take_in(root).refused) == {f"feedback/{nameless}", f"feedback/{contrary}"}
+    assert labels() == {"ann": "real", "cy": "real", "di": "fake"}
+
+
+def test_feedback_is_taken_only_if_approved_and_kept(root):
     log = PredictionLog()
-
-    def feedback(name, label, approved, kept=True, id_=None):
-        id_, video = id_ or new_id(), tmp_path / name
-        video.write_text(name)
-        if kept:
-            log.add_video(id_, video)
-        at = datetime.now(UTC)
-        log.add(Feedback(id=id_, at=at, label=label, approved=approved, speaker=name))
-        return id_
-
     id_ = feedback("ann", "real", approved=True)
     feedback("bob", "fake", approved=False)
     feedback("cy", "fake", approved=True, kept=False)
@@ -212,6 +232,26 @@ def test_data_follows_the_commit_if_no_one_has_touched_it(root):
     assert labels() == {"a.mp4": "fake"}
     call("git", "checkout", "HEAD~")
     shutil.rmtree("data/own")
+    pull(root, unattended=True)
+    assert labels() == {"a.mp4": "real"}
+
+
+def test_a_damaged_object_in_the_remote_is_never_checked_out(root, tmp_path):
+    add(str(batch("own", ["a.mp4,real,ann"])))
+    with Repo(config={"remote": {"store": {"url": str(tmp_path / "store")}}}) as repo:
+        repo.push(["data/own.dvc", "data/own.csv.dvc"], remote="store")
+    with open(".dvc/config", "a") as settings:
+        settings.write(f"    remote = store\n['remote \"store\"']\n    url = {tmp_path}/store\n")
+    commit(root)
+    (video,) = (file for file in tmp_path.glob("store/*/*/*/*") if file.read_text() == "a.mp4")
+    video.chmod(0o644)
+    video.write_text("a.m")
+    for folder in ("data/own", ".dvc/cache"):
+        shutil.rmtree(folder)
+    Path("data/own.csv").unlink()
+    pull(root, unattended=True)
+    assert not Path("data/own/a.mp4").exists()
+    video.write_text("a.mp4")
     pull(root, unattended=True)
     assert labels() == {"a.mp4": "real"}
 

@@ -30,6 +30,8 @@ class Batch(NamedTuple):
     fetch: Callable[[str, Path], object]
     modified: list[float]
     """When each video was written, where one can be written again."""
+    divisible: bool = False
+    """Whether its videos have nothing to do with each other, so that some may go in alone."""
 
 
 def inbox_entries(inbox: Source) -> list[Path]:
@@ -56,7 +58,8 @@ def from_inbox(inbox: Source, folder: Path, ledger: Ledger) -> Batch:
         stamp(sorted((key, text) for key, text in row.items() if text), size)
         for row, size in zip(said, sizes.tolist(), strict=True)
     ]
-    places = [f"{layout.INTAKE}/inbox/{folder.name}/{place_in_set(v, home)}" for v in videos]
+    name = place_in_set(home, os.path.dirname(home))
+    places = [f"{layout.INTAKE}/inbox/{name}/{place_in_set(video, home)}" for video in videos]
     rows = rows.assign(
         path=places, **{MARK: marks, SOURCE: videos, ORIGIN: rows[ORIGIN].map(shown)}
     )
@@ -85,7 +88,7 @@ def from_feedback(log: PredictionLog, ledger: Ledger) -> Batch:
     table = pd.DataFrame(
         rows, columns=["path", "label", "speaker", ORIGIN, SOURCE, MARK], dtype=str
     )
-    return Batch(tidy(table.assign(source="feedback"), Path()), log.get_video, [])
+    return Batch(tidy(table.assign(source="feedback"), Path()), log.get_video, [], divisible=True)
 
 
 def _visible(folder: Path) -> list[Path]:

@@ -15,6 +15,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import pandas as pd
+from pydantic import Field
 
 from liptell.clips.update import stamp
 from liptell.core import layout
@@ -53,7 +54,7 @@ class Intake:
     taken: dict[str, int] = field(default_factory=dict)
     """By batch, how many videos."""
     refused: dict[str, str] = field(default_factory=dict)
-    """By batch, why it was left where it is."""
+    """By batch or by part of one, why it was left where it is."""
     removed: int = 0
     """Videos that had been deleted from the prediction log."""
 
@@ -64,6 +65,15 @@ class Refusal(Record):
     case: str
     sizes: list[int]
     why: str
+    culprits: list[str] = Field(default_factory=list)
+
+
+class RowsError(LiptellError):
+    """`culprits` has the `ORIGIN` of the rows that are at fault, or of the first of them."""
+
+    def __init__(self, why: str, culprits: list[str]) -> None:
+        super().__init__(why)
+        self.culprits = culprits
 
 
 def interrupted(root: Path) -> bool:
@@ -82,9 +92,7 @@ def take_in(root: Path) -> Intake:
 
         def attempt(name: str, read: Callable[[], Batch]) -> None:
             try:
-                if len((batch := read()).rows):
-                    _take(name, batch, ledger)
-                    result.taken[name] = len(batch.rows)
+                _take_what_passes(name, read(), ledger, result)
             except TransientError:
                 raise
             except LiptellError as error:  # one bad batch does not hold up the others
@@ -103,12 +111,29 @@ def take_in(root: Path) -> Intake:
     return result
 
 
+def _take_what_passes(name: str, batch: Batch, ledger: Ledger, result: Intake) -> None:
+    while len(rows := batch.rows):
+        try:
+            _take(name, batch, ledger)
+        except RowsError as error:
+            faulty = rows[ORIGIN].isin(error.culprits)
+            if not (batch.divisible and faulty.any()):
+                raise
+            first, *others = rows[ORIGIN][faulty]
+            more = f" and {len(others)} more" if others else ""
+            result.refused[f"{name}/{first}{more}"] = str(error)
+            batch = batch._replace(rows=rows[~faulty])
+        else:
+            result.taken[name] = len(rows)
+            return
+
+
 def _take(name: str, batch: Batch, ledger: Ledger) -> None:
     rows = batch.rows
-    if read_params().gate.need_speakers and (unnamed := rows["speaker"] == "").any():
-        raise LiptellError(
-            f"{rows[ORIGIN][unnamed].iloc[0]} names no speaker, which gate.need_speakers asks for."
-        )
+    unnamed = rows[ORIGIN][rows["speaker"] == ""].tolist()
+    if unnamed and read_params().gate.need_speakers:
+        why = f"{unnamed[0]} names no speaker, which gate.need_speakers asks for."
+        raise RowsError(why, unnamed)
     kept = _without(set(rows["path"])) if layout.INTAKE_MANIFEST.exists() else rows.iloc[:0]
     drafts = _fetch_if_valid(name, batch, kept)
 
@@ -157,7 +182,7 @@ def _fetch_if_valid(name: str, batch: Batch, kept: pd.DataFrame) -> list[Path]:
 
     earlier = Refusal.model_validate_json(memo.read_bytes()) if memo.exists() else None
     if earlier and earlier.case == case(earlier.sizes):
-        raise LiptellError(earlier.why)
+        raise RowsError(earlier.why, earlier.culprits)
     SCRATCH.mkdir(parents=True, exist_ok=True)
     drafts = [SCRATCH / stamp(place) for place in rows["path"]]
     for source, draft in track(zip(rows[SOURCE], drafts, strict=True), name, len(rows)):
@@ -166,8 +191,9 @@ def _fetch_if_valid(name: str, batch: Batch, kept: pd.DataFrame) -> list[Path]:
     sizes = file_sizes(fetched["path"]).tolist()
     try:
         _validate(pd.concat([fetched, kept[sizes_here.isin(sizes)]], ignore_index=True))
-    except LiptellError as error:
-        write_json(memo, Refusal(case=case(sizes), sizes=sizes, why=str(error)).model_dump())
+    except RowsError as error:
+        refusal = Refusal(case=case(sizes), sizes=sizes, why=str(error), culprits=error.culprits)
+        write_json(memo, refusal.model_dump())
         raise
     memo.unlink(missing_ok=True)
     return drafts
@@ -178,4 +204,9 @@ def _validate(table: pd.DataFrame) -> None:
     from liptell.validation.expectations import require_passed  # slow, and seldom needed
     from liptell.validation.manifest import check_manifest
 
-    require_passed(check_manifest(with_speakers(table.fillna("")), None))
+    findings = check_manifest(with_speakers(table.fillna("")), None)
+    try:
+        require_passed(findings)
+    except LiptellError as error:
+        culprits = [row.partition(": ")[0] for finding in findings for row in finding.rows]
+        raise RowsError(str(error), culprits) from None

@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from botocore.exceptions import BotoCoreError
+from dvc.exceptions import DvcException
 
 from liptell.core.errors import LiptellError, TransientError
 from liptell.core.files import md5
@@ -38,15 +39,27 @@ def pull(root: Path, unattended: bool, log: Log = None) -> None:
     for name in edited:
         reproduce(root, name, log)
     if behind:
-        failure = "DVC could not fetch the data."
-        command = "pull" if has_remote(root) else "checkout"
+        if has_remote(root):
+            _fetch(root, behind)
+        failure = "DVC could not check out the data."
         # Outputs that were never pushed are made again; missing data fails at its own stage.
-        dvc(root, command, "--force", "--allow-missing", *behind, failure=failure, log=log)
+        dvc(root, "checkout", "--force", "--allow-missing", *behind, failure=failure, log=log)
     with open_repo(root) as repo:
         data = {s.addressing: s.outs[0].hash_info.value for s in _data_sets(repo)}
     changes.remember(
         root, data=data, **({} if unattended else {"files": changes.uncommitted(root)})
     )
+
+
+def _fetch(root: Path, stages: list[str]) -> None:
+    """`dvc pull` would keep a damaged object, and trust it ever after. It has no flag to verify."""
+    with open_repo(root) as repo:
+        for remote in repo.config["remote"].values():
+            remote["verify"] = True
+        try:
+            repo.fetch(stages)
+        except (BotoCoreError, DvcException, OSError) as error:
+            raise TransientError(f"DVC could not fetch the data: {error}") from None
 
 
 def _data_sets(repo: Any) -> list[Any]:
@@ -84,7 +97,8 @@ def push(root: Path, log: Log = None) -> list[str]:
     notes = []
     for version in unpushed(root):
         with Registry().recipe(version) as recipe, TemporaryDirectory() as scratch:
-            unpack(recipe, Path(scratch), root)
+            # Or DVC would leave an index of every file in /var/tmp, for each push.
+            unpack(recipe, Path(scratch), root, site_cache_dir=f"{scratch}/.dvc/tmp/site")
             failure = f"Version {version.version} could not be pushed. The next run tries again."
             dvc(Path(scratch), "push", failure=failure, log=log)
             with _recipes(Path(scratch)) as (store, folder), open_repo(Path(scratch)) as repo:
