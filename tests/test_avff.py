@@ -7,6 +7,7 @@ import pytest
 import torch
 from samples import noise_clip, preset, tiny_config
 from torch.nn import functional
+from transformers.audio_utils import mel_filter_bank
 
 from liptell.clips.label import Label
 from liptell.clips.windows import Window, sliding_windows
@@ -69,8 +70,12 @@ def test_the_spectrogram_keeps_time_to_the_last_slice(seconds):
 
 
 @pytest.mark.parametrize("mels", range(16, 129, 16))
-def test_no_mel_filter_is_empty(mels):
-    assert (LogMel(16000, 128, mels).filters.sum(0) > 0.1).all()
+def test_mel_filters_are_the_usual_ones_and_none_is_empty(mels):
+    filters = LogMel(16000, 128, mels).filters
+    assert filters.numpy() == pytest.approx(
+        mel_filter_bank(len(filters), mels, 0, 8000, 16000), abs=1e-4
+    )
+    assert (filters.sum(0) > 0.1).all()
 
 
 def test_loudness_does_not_reach_the_model():

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter, median_filter
-from torchaudio.functional import melscale_fbanks
 
 from liptell.clips.spec import SAMPLE_RATE
+from liptell.nn.mel import mel_filters
 
 Signal = NDArray[np.float32]
 
@@ -30,9 +30,7 @@ def resynthesise(audio: Signal, rng: np.random.Generator) -> Signal:
 
 def _from_mel(audio: Signal, magnitude: Signal, rng: np.random.Generator) -> Signal:
     """A mel spectrogram, smoothed as a network predicts one, with Griffin-Lim's phases."""
-    filters = melscale_fbanks(
-        FFT // 2 + 1, 0, SAMPLE_RATE / 2, int(rng.integers(48, 100)), SAMPLE_RATE
-    ).numpy()
+    filters = mel_filters(FFT, int(rng.integers(48, 100))).numpy()
     log_mel = np.log(filters.T @ magnitude + 1e-5)
     mel = np.exp(gaussian_filter(log_mel, [rng.uniform(0, 0.9), rng.uniform(0, 1.5)]))
     target = (np.linalg.pinv(filters.T, rcond=1e-3) @ mel).clip(0).astype(np.float32)

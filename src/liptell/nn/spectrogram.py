@@ -3,9 +3,8 @@
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torchaudio.functional import melscale_fbanks
 
-from liptell.clips.spec import SAMPLE_RATE
+from liptell.nn.mel import mel_filters
 
 WINDOW = 400  # 25 ms
 FLOOR = 1e-2
@@ -32,10 +31,9 @@ class LogMel(nn.Module):
         super().__init__()
         starts = ((torch.arange(steps, dtype=torch.float64) + 0.5) * samples / steps).long()
         self.fft = 512 if mels <= 64 else 1024  # so that no mel filter falls between two bins
-        filters = melscale_fbanks(self.fft // 2 + 1, 0, SAMPLE_RATE / 2, mels, SAMPLE_RATE)
         self.register_buffer("starts", starts, persistent=False)
         self.register_buffer("taper", torch.hann_window(WINDOW), persistent=False)
-        self.register_buffer("filters", filters, persistent=False)
+        self.register_buffer("filters", mel_filters(self.fft, mels), persistent=False)
 
     def forward(self, audio: Tensor) -> Tensor:
         with torch.autocast(audio.device.type, enabled=False):

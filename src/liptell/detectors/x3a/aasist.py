@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from liptell.clips.spec import SAMPLE_RATE
 from liptell.core.settings import Weights
 from liptell.detectors.x3a.config import AasistSize
 from liptell.detectors.x3a.graphs import Branch, GraphAttention, GraphPool
+from liptell.nn.mel import HIGHEST, mel_spaced
 from liptell.nn.weights import load_strictly, read_weights, renamed
 
 TAPS = 129
@@ -63,9 +63,7 @@ PUBLISHED_NAMES = {
 
 def band_filters(count: int) -> Tensor:
     """(count, 1, taps) band-pass filters whose edges are evenly spaced in mel."""
-    top = 2595 * torch.log10(torch.tensor(1 + SAMPLE_RATE / 2 / 700, dtype=torch.float64))
-    hertz = 700 * (10 ** (torch.linspace(0, 1, count + 1, dtype=torch.float64) * top / 2595) - 1)
-    cutoffs = 2 * hertz[:, None] / SAMPLE_RATE
+    cutoffs = mel_spaced(count + 1, torch.float64)[:, None] / HIGHEST
     low_pass = cutoffs * torch.sinc(cutoffs * (torch.arange(TAPS) - TAPS // 2))
     return (low_pass.diff(dim=0) * torch.hamming_window(TAPS, periodic=False)).float()[:, None]
 
