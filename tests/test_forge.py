@@ -1,10 +1,11 @@
+from dataclasses import replace
 from typing import get_args
 
 import av
 import numpy as np
 import pandas as pd
 import pytest
-from samples import preset, write_video
+from samples import clock_clip, preset, write_video
 
 from liptell.clips.spec import SAMPLE_RATE, ClipSpec, View
 from liptell.core.settings import ForgeMethod, ForgeSettings
@@ -30,19 +31,20 @@ def clip(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def take(clip):
-    return Take.cut(clip, 2.0, np.random.default_rng(0))
+    return Take.cut(clip, FACE, 2.0, np.random.default_rng(0))
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("view", "seed"), [(FACE, 0), (FACE, 1), (MOUTH, 1), (MOUTH, 2)])
 @pytest.mark.parametrize("method", get_args(ForgeMethod))
-def test_a_fake_differs_only_in_the_stream_and_at_the_time_that_its_label_says(take, method, seed):
+def test_a_fake_differs_only_in_the_stream_and_time_that_its_label_says(clip, method, view, seed):
+    take = Take.cut(clip, view, 2.0, np.random.default_rng(0))
     made, label = forge(take, method, DONOR, np.random.default_rng(seed))
     assert label.mismatched == method.startswith("dub")
     assert len(label.segments) == method.endswith("_word")
-    changes = [((made.audio != take.audio).nonzero()[0] / SAMPLE_RATE, not label.video)]
-    for view in (FACE, MOUTH):
-        differs = (made.videos[view] != take.videos[view]).any((1, 2, 3))
-        changes.append(((differs.nonzero()[0] + 0.5) / view.fps, label.video))
+    changes = [
+        ((made.audio != take.audio).nonzero()[0] / SAMPLE_RATE, not label.video),
+        (((made.video != take.video).any((1, 2, 3)).nonzero()[0] + 0.5) / view.fps, label.video),
+    ]
     ((start, end),) = label.segments or [(0, 2)]
     assert 0.199 <= end - start <= (0.701 if label.segments else 2)
     for times, altered in changes:
@@ -52,9 +54,17 @@ def test_a_fake_differs_only_in_the_stream_and_at_the_time_that_its_label_says(t
     assert made.audio.std() == pytest.approx(take.audio.std(), rel=0.1)
 
 
+@pytest.mark.parametrize("fps", [4, 8, 12.5, 16])
+def test_a_take_keeps_its_sound_with_its_picture(fps):
+    view = View(fps=fps, size=16)
+    take = Take.cut(clock_clip(view, spans=[(0.4, 3)]), view, 4, np.random.default_rng(0))
+    heard = take.audio[:: round(SAMPLE_RATE / fps)] * 2**15
+    assert list(heard) == list(take.video[:, 0, 0, 0])
+
+
 def test_a_regenerated_mouth_leaves_the_eyes_alone(take):
     made, _ = forge(take, "mouth", DONOR, np.random.default_rng(0))
-    difference = np.abs(made.videos[FACE].astype(int) - take.videos[FACE])
+    difference = np.abs(made.video.astype(int) - take.video)
     assert difference[:, :30].max() == 0
     assert difference[:, 60:85, 30:66].mean() > 1
 
@@ -67,8 +77,8 @@ def test_resynthesised_speech_keeps_its_rhythm_but_not_its_waveform(take, seed):
     assert abs(np.corrcoef(take.audio, made.audio)[0, 1]) < 0.5
 
 
-def test_joins_are_faded():
-    flat = Take({}, np.full(32000, 0.1, np.float32))
+def test_joins_are_faded(take):
+    flat = replace(take, audio=np.full(32000, 0.1, np.float32))
     made, _ = forge(flat, "dub_word", -flat.audio, np.random.default_rng(0))
     assert made.audio.min() == pytest.approx(-0.1, abs=0.01)
     assert np.abs(np.diff(made.audio)).max() < 0.01
@@ -85,12 +95,13 @@ def test_a_twin_and_its_fakes_all_have_one_word_joined_in(take, method):
 
 
 def test_forging_as_augmentation_gives_clips_that_can_be_trained_on(clip):
-    forger, rng = Forger(("mouth_word",), 90), np.random.default_rng(0)
+    forger, rng = Forger(MOUTH, ("mouth_word",), 90), np.random.default_rng(0)
     (twin, real), (fake, label) = (forger(clip, clip, wanted, rng) for wanted in (False, True))
     assert (real.fake, label.video, len(label.segments)) == (False, True, 1)
     for made in (twin, fake):
         assert made.frames[MOUTH].decode([0, 28]).shape == (2, 48, 48, 3)
-        assert made.findings.spans == [pytest.approx((0, 2.74), abs=0.02)]
+        # As in any clip, the sound's edges are left out.
+        assert made.findings.spans == [pytest.approx((0.06, 2.68), abs=0.02)]
 
 
 def test_added_videos_change_few_jobs_and_a_small_split_gets_some():
@@ -135,3 +146,13 @@ def test_forged_files_keep_their_split_and_cannot_be_told_by_their_container(tmp
     again = forge_videos(table, tmp_path / "again", settings, seed=0)
     for name in again["path"]:
         assert (tmp_path / "again" / name).read_bytes() == (tmp_path / "out" / name).read_bytes()
+
+
+def test_an_unreadable_video_is_named_and_costs_no_other_its_fakes(tmp_path, capfd):
+    good, bad = write_video(tmp_path / "good.mp4"), tmp_path / "bad.mp4"
+    bad.write_text("no video")
+    table = pd.DataFrame({"path": [str(good), str(bad)]})
+    table = table.assign(label="real", source="", speaker="ann", split="")
+    settings = ForgeSettings(methods=["dub"], fakes_per_video=1, max_originals=9, max_seconds=1.2)
+    assert list(forge_videos(table, tmp_path / "out", settings, 0)["original"]) == [str(good)] * 2
+    assert f"Nothing was forged from {bad}: " in capfd.readouterr().err

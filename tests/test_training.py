@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -102,7 +103,8 @@ def test_an_augmenter_gets_real_clips_and_keeps_the_classes_balanced():
         asked.append(real is donor is CLIPS["0"])
         return real, Label(fake)
 
-    batch = Batches(EXAMPLES.augmented(augmenter, 0.25), Line().sampler, 400, seed=0)[0]
+    examples = replace(EXAMPLES, augmenter=augmenter, augmented_share=0.25)
+    batch = Batches(examples, Line().sampler, 400, seed=0)[0]
     assert batch["fake"].mean() == 0.5
     assert all(asked)
     assert 70 < len(asked) < 130

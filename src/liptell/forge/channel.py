@@ -15,11 +15,8 @@ from liptell.forge.voice import Signal
 
 
 def through_channel(take: Take, seed: int) -> Take:
-    videos = {
-        view: _camera(video, view.region, np.random.default_rng([seed, 0]))
-        for view, video in take.videos.items()
-    }
-    return Take(videos, _microphone(take.audio, np.random.default_rng([seed, 1])))
+    video = _camera(take.video, take.view.region, np.random.default_rng([seed, 0]))
+    return Take(take.view, video, _microphone(take.audio, np.random.default_rng([seed, 1])))
 
 
 def _camera(video: Video, region: Region, rng: np.random.Generator) -> Video:

@@ -1,6 +1,6 @@
 """Altered faces. Each function takes (frames, size, size, 3) crops of one region of a face.
 
-Sizes are in heights of the face, so that all views of a clip are altered alike.
+Sizes are in heights of the face, so that a method looks the same in every view.
 """
 
 from typing import Any

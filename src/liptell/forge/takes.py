@@ -1,7 +1,6 @@
 """Forging one excerpt of a real clip. Files and augmentation both come through here."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -19,7 +18,7 @@ WORD_SECONDS = (0.2, 0.7)
 FADE_SECONDS = 0.04
 MIN_SECONDS = 1.2
 GRID = 0.4
-"""Excerpts start on multiples of this, where a frame starts at 5, 10, 12.5 and 25 fps."""
+"""Excerpts start with the first frame from a multiple of this."""
 
 FACE_METHODS = {"mouth": regenerate_mouth, "blend": self_blend}
 
@@ -30,51 +29,46 @@ def usable_span(clip: Clip) -> Span | None:
         return None
     start, end = max(clip.findings.spans, key=lambda span: span[1] - span[0])
     if start <= EDGE_SECONDS and clip.findings.face_spans[0][0] == 0:
-        start = 0  # reading the forged video leaves the edge out again
+        start = 0  # the forged clip leaves the edge out again
     start = math.ceil(start / GRID - 1e-6) * GRID
     return (start, end) if end - start >= MIN_SECONDS else None
 
 
 @dataclass(frozen=True)
 class Take:
-    """An excerpt, decoded."""
+    """An excerpt of one view, decoded. Its picture and its sound start together."""
 
-    videos: Mapping[View, Video]
+    view: View
+    video: Video
     audio: Signal
 
     @classmethod
-    def cut(cls, clip: Clip, max_seconds: float, rng: np.random.Generator) -> Self:
-        span = usable_span(clip)
-        assert span
-        places = int(max(span[1] - span[0] - max_seconds, 0) / GRID) + 1
-        start = span[0] + GRID * int(rng.integers(places))
-        end = min(span[1], start + max_seconds)
-        videos = {
-            view: frames.decode(ticks((start, end), view.fps))
-            for view, frames in clip.frames.items()
-        }
-        return cls(videos, (clip.sound((start, end)) / 2**15).astype(np.float32))
+    def cut(cls, clip: Clip, view: View, max_seconds: float, rng: np.random.Generator) -> Self:
+        start, end = _excerpt(clip, max_seconds, rng)
+        frames = ticks((start, end), view.fps)
+        audio = _signal(clip, (frames.start / view.fps, end))
+        return cls(view, clip.frames[view].decode(frames), audio)
 
     @property
     def duration(self) -> float:
         return len(self.audio) / SAMPLE_RATE
 
     def as_clip(self, jpeg_quality: int | None) -> Clip:
-        whole = ((0.0, self.duration),)
         return Clip(
-            {
-                view: Frames.join([compress(x, jpeg_quality) for x in video])
-                for view, video in self.videos.items()
-            },
+            {self.view: Frames.join([compress(x, jpeg_quality) for x in self.video])},
             (self.audio * 2**15).clip(-(2**15), 2**15 - 1).astype(np.int16),
             Findings(
                 duration=self.duration,
-                face_spans=whole,
-                speech_spans=whole,
+                face_spans=((0, self.duration),),
+                speech_spans=((EDGE_SECONDS, self.duration - EDGE_SECONDS),),
                 reason=None,
                 warnings=(),
             ),
         )
+
+
+def voice_of(donor: Clip, max_seconds: float, rng: np.random.Generator) -> Signal:
+    return _signal(donor, _excerpt(donor, max_seconds, rng))
 
 
 def forge(
@@ -91,14 +85,12 @@ def forge(
         start = round((_word(donor, rng)[0] - span[0]) * SAMPLE_RATE) if word else 0
         return _splice(take, looped(donor, start, len(take.audio)), span), label
 
-    seed, videos = rng.integers(2**62), {}
-    for view, video in take.videos.items():
-        altered = FACE_METHODS[kind](video, view.region, np.random.default_rng(seed))
-        weights = _fade((np.arange(len(video)) + 0.5) / view.fps, span)
-        for i in np.flatnonzero(weights < 1):
-            altered[i] = mix(video[i], altered[i], np.full(video.shape[1:3], weights[i]))
-        videos[view] = altered
-    return replace(take, videos=videos), label
+    view, video = take.view, take.video
+    altered = FACE_METHODS[kind](video, view.region, np.random.default_rng(rng.integers(2**62)))
+    weights = _fade((np.arange(len(video)) + 0.5) / view.fps, span)
+    for i in np.flatnonzero(weights < 1):
+        altered[i] = mix(video[i], altered[i], np.full(video.shape[1:3], weights[i]))
+    return replace(take, video=altered), label
 
 
 def with_joins(
@@ -116,6 +108,23 @@ def looped(audio: Signal, start: int, length: int) -> Signal:
     loop = audio[:-fade].copy()
     loop[:fade] = np.sqrt(weight) * audio[:fade] + np.sqrt(1 - weight) * audio[-fade:]
     return loop.take(start + np.arange(length), mode="wrap")
+
+
+def half_turned(audio: Signal) -> Signal:
+    """From its middle round to its middle, so that it no longer fits its own picture."""
+    return looped(audio, len(audio) // 2, len(audio))
+
+
+def _excerpt(clip: Clip, max_seconds: float, rng: np.random.Generator) -> Span:
+    span = usable_span(clip)
+    assert span
+    places = int(max(span[1] - span[0] - max_seconds, 0) / GRID) + 1
+    start = span[0] + GRID * int(rng.integers(places))
+    return start, min(span[1], start + max_seconds)
+
+
+def _signal(clip: Clip, span: Span) -> Signal:
+    return (clip.sound(span) / 2**15).astype(np.float32)
 
 
 def _rejoined(take: Take, rng: np.random.Generator) -> Take:

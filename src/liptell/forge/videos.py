@@ -40,16 +40,18 @@ def run_jobs(
     size nor the container tells them apart.
     """
     work = partial(_forge_one, folder.absolute(), Path.cwd())
-    return track(
-        pool.run_all(partial(work, *named) for named in jobs.items()), "Forging", len(jobs)
-    )
+    outcomes = pool.run_all(partial(work, *named) for named in jobs.items())
+    for outcome, job in zip(track(outcomes, "Forging", len(jobs)), jobs.values(), strict=True):
+        if isinstance(outcome, MediaError):
+            console.print(f"Nothing was forged from {job.original}: {outcome}")
+        yield outcome
 
 
 def forged_table(originals: pd.DataFrame, made: Sequence[Rows]) -> pd.DataFrame:
     """The manifest of what was made. A video keeps its original's speaker and split."""
     if skipped := sum(not rows for rows in made):
         console.print(
-            f"{skipped} of {len(made)} real videos lack 1.2 s of a speaking face to forge from."
+            f"{skipped} of {len(made)} real videos failed, or lack 1.2 s of a speaking face."
         )
     columns = [*REQUIRED, *OPTIONAL, "original", "donor"]
     table = pd.DataFrame([row for rows in made for row in rows], columns=columns, dtype=str)

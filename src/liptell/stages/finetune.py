@@ -35,9 +35,11 @@ def run(params: Params, family: str) -> None:
         usable_rows("train", "real", "fake"),
         examples(store, usable_rows("val", "real", "fake")),
     )
-    train = replace(examples(store, rows), weights=_weights(rows, config.finetune))
-    train = train.augmented(
-        Forger(params.forge.methods, params.media.jpeg_quality), config.finetune.forged_share
+    train = replace(
+        examples(store, rows),
+        weights=_weights(rows, config.finetune),
+        augmenter=Forger(config.input.view, params.forge.methods, params.media.jpeg_quality),
+        augmented_share=config.finetune.forged_share,
     )
     pretrained = layout.PRETRAINED / f"{family}.safetensors"
     build = partial(family_class(family, "finetuning"), config, load_file(pretrained))

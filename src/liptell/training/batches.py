@@ -23,8 +23,6 @@ from liptell.nn import ranks
 MAX_LOADER_WORKERS = 12
 
 Batch = dict[str, Tensor]
-
-
 Augmenter = Callable[[Clip, Clip, bool, np.random.Generator], tuple[Clip, Label] | None]
 """From two real clips and whether a fake is wanted, a new example, if it can make one."""
 
@@ -47,9 +45,6 @@ class Examples:
     @property
     def fake(self) -> NDArray[np.bool_]:
         return np.array([label.fake for label in self.labels], bool)
-
-    def augmented(self, augmenter: Augmenter, share: float) -> Self:
-        return replace(self, augmenter=augmenter, augmented_share=share)
 
     def thinned(self, limit: int) -> Self:
         """At most `limit` of each class, always the same ones."""
