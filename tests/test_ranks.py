@@ -2,6 +2,7 @@
 
 import math
 import os
+import socket
 from dataclasses import replace
 from functools import partial
 from unittest.mock import patch
@@ -87,10 +88,19 @@ def examples_read():
     return len(read)
 
 
+def listening():
+    """The addresses at which this rank, its torchrun and the run listen."""
+    rank = psutil.Process()
+    sockets = [
+        each for process in (rank, *rank.parents()[:2]) for each in process.net_connections()
+    ]
+    return sorted({each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN})
+
+
 def on_a_rank(jobs, folder, _log):
     results = {name: first_step(job, folder / name) for name, job in jobs.items()}
     results["resumed"] = broken_and_resumed(pretraining(**SIX_STEPS), folder)
-    results["read"] = examples_read()
+    results["read"], results["listening"] = examples_read(), listening()
     torch.save(results, folder / f"rank-{ranks.rank()}.pt")
 
 
@@ -110,7 +120,9 @@ def jobs(tmp_path_factory):
 @pytest.fixture(scope="module")
 def two_ranks(jobs, tmp_path_factory):
     folder = tmp_path_factory.mktemp("ranks")
-    on_every_rank(partial(on_a_rank, jobs, folder), Torchrun(processes=2), folder / "run", print)
+    job = partial(on_a_rank, jobs, folder)
+    with patch.dict(os.environ, GLOO_SOCKET_IFNAME="the-clusters"):
+        on_every_rank(job, Torchrun(processes=2), folder / "run", print)
     return [torch.load(folder / f"rank-{rank}.pt") for rank in range(2)]
 
 
@@ -143,7 +155,12 @@ def test_a_rank_reads_only_its_share_of_a_batch(two_ranks):
     assert [rank["read"] for rank in two_ranks] == [4, 4]
 
 
+def test_one_node_listens_on_loopback_alone(two_ranks):
+    assert [rank["listening"] for rank in two_ranks] == [["127.0.0.1"]] * 2
+
+
 def ever_worse(phase):
+    assert listening() == ["127.0.0.1"]  # which is the nodes' `address`
     return {"objective": phase.level.item()}
 
 
@@ -183,6 +200,14 @@ def test_a_node_that_cannot_be_reached_is_named(tmp_path):
     nodes = Torchrun(other_nodes=["false"], address=f"127.0.0.1:{free_ports(1)[0]}")
     with pytest.raises(LiptellError, match=r"node 1 \(`false`\) ended with status 1"):
         in_own_network(on_every_rank, print, nodes, tmp_path, print)
+
+
+def test_an_address_that_cannot_serve_is_refused(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        for host, cause in (("127.0.0.1", "in use"), ("localhost", "no other node can reach")):
+            nodes = Torchrun(other_nodes=["false"], address=f"{host}:{taken.getsockname()[1]}")
+            with pytest.raises(LiptellError, match=cause):
+                on_every_rank(print, nodes, tmp_path, print)
 
 
 def test_a_batch_that_cannot_be_shared_is_refused_before_any_work():
