@@ -7,9 +7,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from samples import noise_clip, preset, probe_config, tiny_config
+from samples import clock_clip, noise_clip, preset, probe_config, tiny_config
 
 from liptell.clips.label import Label
+from liptell.family.contract import GPU_BATCHES
 from liptell.family.lookup import family_class, family_config, family_names
 from liptell.inference.ensemble import build_network, examine
 from liptell.nn.batching import Batcher
@@ -123,6 +124,15 @@ def test_x3a_as_published_reads_128_frames_and_the_whole_waveform():
     network.aasist.first_norm.register_forward_pre_hook(lambda _, x: seen.append(x[0].shape[-1]))
     assert np.isfinite(examine(network, noise_clip(config.input.view, 0, seconds=1.2)).logit)
     assert seen == [(1, 128, 224, 224, 3), (19200 - 128) // 3]
+
+
+def test_x3a_reads_stretches_of_unlike_lengths_in_a_gpus_larger_batches(monkeypatch):
+    config = tiny_config("x3a", input={"sampling": "whole"})
+    network = family_class("x3a", "model")(config).eval()
+    clip = clock_clip(config.input.view, spans=[(0, 0.8), (1.6, 3)])
+    expected, plain = examine(network, clip).logit, network.in_batches
+    monkeypatch.setattr(network, "in_batches", lambda *x: plain(*x[:-1], x[-1] * GPU_BATCHES))
+    assert examine(network, clip).logit == pytest.approx(expected)
 
 
 def test_x3a_trains_on_whole_videos_too():

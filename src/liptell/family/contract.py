@@ -67,7 +67,7 @@ class Network(nn.Module, ABC):
         """All of `judge`'s logits for `items`, and the mean of its (batch, width) features.
 
         `cut` gives an item's row of each input, and `size` is a batch for a CPU. There must be
-        some items.
+        some items, and all of their rows must have the same shapes.
         """
         size *= GPU_BATCHES if self.device.type == "cuda" else 1
         logits, total = [], torch.zeros((), device=self.device)
@@ -101,7 +101,7 @@ class Phase(nn.Module, ABC):
     def optimizer(self) -> torch.optim.Optimizer:
         groups: list[dict[str, Any]] = [
             {"params": [p for p in self.parameters() if p.ndim in (2, 4, 5)]},
-            # Biases, norms and position tables are not decayed.
+            # Biases, norms, position tables and 1D convolutions are not decayed.
             {
                 "params": [p for p in self.parameters() if p.ndim not in (2, 4, 5)],
                 "weight_decay": 0.0,

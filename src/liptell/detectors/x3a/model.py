@@ -139,4 +139,7 @@ class Model(Network):
             spans += pairwise(edges.tolist())
         if not spans:
             return None
-        return Found(spans, *self.in_batches(self.judge_audio, spans, lambda x: [clip.sound(x)], 1))
+        # Each has its own length, so no two can share a batch.
+        sounds = map(clip.sound, steps(spans))
+        judged = [self.in_batches(self.judge_audio, [x], lambda x: [x], 1) for x in sounds]
+        return Found(spans, [x for (x,), _ in judged], np.mean([x for _, x in judged], axis=0))
