@@ -153,6 +153,14 @@ def test_the_probes_synchrony_head_is_used_only_if_validation_gains_by_it(tmp_pa
         assert set(examine(phase.network, clip).traces) == outputs
 
 
+def test_time_that_is_not_examined_makes_the_probe_no_surer(tmp_path):
+    config = probe_config(tmp_path)[0]
+    network, clip = family_class("probe", "model")(config).eval(), noise_clip(config.input.view, 0)
+    network.audio_change.judge[-2].bias.data.fill_(20)
+    padded = replace(clip, findings=clip.findings.model_copy(update={"duration": 60}))
+    assert examine(network, padded).logit == examine(network, clip).logit
+
+
 def test_reading_the_probes_heads_in_blocks_changes_no_logit(tmp_path, monkeypatch):
     config = probe_config(tmp_path)[0]
     network, clip = trained("probe", config, 2)[0], noise_clip(config.input.view, 0, 13)

@@ -38,7 +38,7 @@ BLOCK_FRAMES = 500
 OFF = -100.0
 SUREST = 6.0
 """Of the change heads, in a short clip. What training never showed, such as a hand, is not
-certainly fake. The limit rises with a clip's length, as the price of looking does."""
+certainly fake. The limit rises with the length examined, as the price of looking does."""
 
 Series = dict[str, Tensor]
 """Each is (frames, width) for a clip, and (batch, width, frames) for the heads."""
@@ -117,15 +117,13 @@ class Model(Network):
 
     def examine(self, clip: Clip) -> Evidence | None:
         series, embedding = self._series(clip)
-        fps, duration, traces = (
-            self.config.input.fps,
-            clip.findings.duration,
-            dict[Modality, Trace](),
-        )
+        fps, duration = self.config.input.fps, clip.findings.duration
+        traces: dict[Modality, Trace] = {}
         modalities: list[Modality] = ["video", "audio", "both"]
         for modality in modalities if self.sync_offset > OFF else STREAMS:
             if runs := self._runs(clip, modality):
-                logits = [x for run in runs for x in self._in_blocks(modality, series, run)]
+                surest = SUREST + math.log(max(sum(map(len, runs)) / CONTEXT_FRAMES, 1))
+                logits = [x for run in runs for x in self._in_blocks(modality, series, run, surest)]
                 spans = [(i / fps, (i + 1) / fps) for run in runs for i in run]
                 traces[modality] = trace(spans, logits, duration, self.config.aggregation)
         if not traces:
@@ -151,9 +149,9 @@ class Model(Network):
             means.append(total / max(seen, 1))
         return series, torch.cat(means).numpy()
 
-    def _in_blocks(self, modality: Modality, series: Series, run: range) -> Iterator[float]:
-        length = len(next(iter(series.values())))
-        surest = SUREST + math.log(max(length / CONTEXT_FRAMES, 1))
+    def _in_blocks(
+        self, modality: Modality, series: Series, run: range, surest: float
+    ) -> Iterator[float]:
         for first in run[::BLOCK_FRAMES]:
             start = max(first - REACH, run.start)
             stop = min(first + BLOCK_FRAMES + REACH, run.stop)
