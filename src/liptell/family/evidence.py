@@ -83,9 +83,8 @@ def price_of_looking(timeline: Timeline) -> Callable[[int], float]:
     A long video also holds rarer events than the clips that set the threshold, and pays more.
     """
     logits = timeline[~np.isnan(timeline)]
-    deviation = 1.4826 * float(
-        np.median(np.abs(logits - np.median(logits)))
-    )  # robust to a short fake
+    # A standard deviation, by way of medians so that a short fake does not raise it.
+    deviation = 1.4826 * float(np.median(np.abs(logits - np.median(logits))))
     scale = max(1, deviation / CALIBRATED_DEVIATION)
 
     def price(length: int) -> float:

@@ -1,12 +1,10 @@
 """Published weights: where they are, and loading them with nothing left over or left out."""
 
-import pickle
 import re
 from collections.abc import Mapping
 from pathlib import Path
 
 import torch
-from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
@@ -16,6 +14,9 @@ from liptell.core.settings import Weights
 
 Tensors = dict[str, Tensor]
 
+NESTS = "model_state", "state_dict", "model", "module"
+"""The keys under which training scripts keep the weights."""
+
 
 def read_weights(source: Weights) -> Tensors:
     """The tensors of a safetensors file, or of a torch checkpoint that holds nothing but data."""
@@ -24,15 +25,18 @@ def read_weights(source: Weights) -> Tensors:
         if file.suffix == ".safetensors":
             return load_file(file)
         content = torch.load(file, "cpu", weights_only=True)
-    except (OSError, RuntimeError, SafetensorError, pickle.UnpicklingError) as error:
+    except Exception as error:  # unpickling what is no checkpoint can raise nearly anything
         raise LiptellError(
             f"{file} cannot be read as weights. A checkpoint that holds Python objects, or is in "
             f"torch's old format, must first be saved as safetensors. The cause: {error}"
         ) from None
-    nested = (
-        content[key] for key in ("model_state", "state_dict", "model", "module") if key in content
-    )
-    return dict(next(nested, content))
+    if isinstance(content, dict):
+        content = next((content[key] for key in NESTS if key in content), content)
+    if not isinstance(content, dict) or not all(map(torch.is_tensor, content.values())):
+        raise LiptellError(
+            f"{file} holds no tensors by name, either alone or under one of {', '.join(NESTS)}."
+        )
+    return content
 
 
 def renamed(tensors: Tensors, rules: Mapping[str, str | None]) -> Tensors:

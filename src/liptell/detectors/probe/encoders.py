@@ -61,9 +61,7 @@ class Face(nn.Module):
         later = {rf"^blocks\.(?!({'|'.join(map(str, range(count)))})\.)|^norm\.": None}
         tensors = renamed(in_our_layout(read_weights(source)), later)
         changes = [f"kept its first {count} layers"]
-        if (
-            "cls_token" in tensors and "positions" in tensors
-        ):  # if not, loading says what is missing
+        if {"cls_token", "positions"} <= tensors.keys():  # if not, loading says what is missing
             first, table = tensors["positions"][:, :1], tensors["positions"][0, 1:]
             side = math.isqrt(len(table))
             tensors["first_token"] = tensors.pop("cls_token") + first
