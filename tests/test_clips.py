@@ -79,3 +79,9 @@ def test_a_training_window_takes_in_the_fake_part(start, seed):
 
 def test_overlap_drops_what_is_too_short_to_examine():
     assert overlap([(0, 2), (3, 9)], [(1, 3.2), (5, 6), (8, 12)]) == [(1, 2), (5, 6), (8, 9)]
+
+
+def test_a_fake_that_just_fills_a_window_is_not_looped_as_a_real_one_is_not():
+    clip, rng = clock_clip(VIEW, 16 / VIEW.fps), np.random.default_rng(0)
+    for label in (Label(False), Label(True, segments=((0.2, 0.5),))):
+        assert {labelled_window(clip, label, VIEW, 16, rng).start for _ in range(9)} == {0}

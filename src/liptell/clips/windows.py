@@ -92,7 +92,7 @@ def labelled_window(
     if label.segments:
         frame = int(rng.uniform(*label.segments[rng.integers(len(label.segments))]) * view.fps)
         for stretch in stretches(clip.findings.spans, view):
-            if frame in stretch and len(stretch) > length:
+            if frame in stretch and len(stretch) >= length:
                 start = np.clip(frame - rng.integers(length), stretch.start, stretch.stop - length)
                 return Window(view, stretch, int(start), length)
             if frame in stretch:
