@@ -214,7 +214,7 @@ def test_a_checkpoint_that_holds_code_is_not_run(tmp_path):
         X3d("tiny").load_published(Weights(path=tmp_path / "objects.pt"))
 
 
-@pytest.mark.parametrize("content", [b"", b"a page, not weights", torch.ones(1), {"epoch": 3}])
+@pytest.mark.parametrize("content", [b"", b"hello", torch.ones(1), {"epoch": 3}])
 def test_a_file_without_weights_is_named(tmp_path, content):
     file = tmp_path / "other.pt"
     file.write_bytes(content) if isinstance(content, bytes) else torch.save(content, file)

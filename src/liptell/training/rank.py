@@ -18,6 +18,7 @@ from pathlib import Path
 
 import torch
 from torch import distributed
+from torch.distributed import FileStore, TCPStore  # type: ignore[attr-defined]
 
 from liptell.core.errors import LiptellError
 from liptell.core.progress import console
@@ -36,9 +37,9 @@ def host_and_port(settings: Torchrun) -> tuple[str, int]:
 
 def _join(settings: Torchrun, rank: int, folder: Path) -> None:
     store = (
-        distributed.TCPStore(*host_and_port(settings), timeout=PATIENCE)
+        TCPStore(*host_and_port(settings), timeout=PATIENCE)
         if settings.other_nodes
-        else distributed.FileStore(str(folder / "ranks"), settings.ranks)
+        else FileStore(str(folder / "ranks"), settings.ranks)
     )
     store.set_timeout(PATIENCE)
     join = partial(

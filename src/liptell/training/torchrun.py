@@ -20,7 +20,7 @@ from ipaddress import ip_address
 from pathlib import Path
 from queue import SimpleQueue
 
-from torch.distributed import TCPStore
+from torch.distributed import TCPStore  # type: ignore[attr-defined]
 
 from liptell.core.cores import cores
 from liptell.core.errors import LiptellError, TransientError
