@@ -66,7 +66,8 @@ class Cases:
         plain.x3d = self._stock_x3d().eval()
         clip = self._clip("x3a")
         baseline = partial(examine, plain, clip)
-        limit = arithmetic_seconds(baseline, available("bf16", self._device))
+        # Convolutions never run in int8.
+        limit = arithmetic_seconds(baseline, "fp32" if self._precision == "fp32" else "bf16")
         return Case(partial(examine, fast, clip), baseline, limit, self._autocast(baseline))
 
     def preprocess_small(self) -> Case:
@@ -95,6 +96,7 @@ class Cases:
             logits = [plain.judge(a[None], v[None])[0] for a, v in islice(windows, count)]
             return float(torch.cat(logits).mean())
 
+        baselines.read_video(path, shape.view)  # which loads MTCNN
         limit = count * self.avff_window().limit_s + best_seconds(partial(decode_only, path))
         return Case(lambda: examine(fast, read_clip(path, spec)), baseline, limit)
 

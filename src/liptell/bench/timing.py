@@ -22,6 +22,7 @@ ROUNDS_SECONDS = 10
 class Case(NamedTuple):
     ours: Action
     baseline: Action
+    """Its parts are warmed by the case or by `tuned`, since a whole run can take a minute."""
     limit_s: float
     """What the work would take at the hardware's measured rate."""
     tuned: Action | None = None
@@ -39,8 +40,9 @@ class Result(Record):
 
 def race(name: str, case: Case) -> Result:
     """The best time of each. They take turns, so that a busy machine slows them alike."""
-    case.ours()  # which compiles it
     rivals = [case.ours, case.baseline, *filter(None, [case.tuned])]
+    for action in filter(None, [case.ours, case.tuned]):  # a first run compiles, or picks kernels
+        action()
     rounds, start = list[list[float]](), time.perf_counter()
     while len(rounds) < MAX_ROUNDS and time.perf_counter() - start < ROUNDS_SECONDS:
         rounds.append([seconds(action) for action in rivals])
@@ -83,5 +85,8 @@ def peak_rate(precision: Precision) -> float:
     side = 8192 if device.type == "cuda" else 2048
     kind = {"fp32": torch.float32, "bf16": torch.bfloat16, "int8": torch.int8}[precision]
     matrix = torch.randint(-9, 9, (side, side), device=device).to(kind)
-    product = torch._int_mm if precision == "int8" else torch.mm
-    return 2 * side**3 / best_seconds(partial(product, matrix, matrix))
+    product = partial(torch._int_mm if precision == "int8" else torch.mm, matrix, matrix)
+    if precision == "fp32":  # as a convolution it goes to oneDNN, which can be twice as fast
+        pixels = matrix.view(1, 1, side, side).permute(0, 3, 1, 2)
+        product = partial(torch.conv2d, pixels, matrix.view(side, side, 1, 1))
+    return 2 * side**3 / best_seconds(product)
