@@ -114,8 +114,20 @@ def test_a_model_that_needs_no_file_facts_passes_even_where_they_do_better():
     assert "reach an AUC of 0.9" in decision.checks[7].finding
 
 
+def given_away(fake_width):
+    """File facts tell every label. The real videos are 640 wide."""
+    widths = np.where(SOUND["label"] == "fake", fake_width, 640)
+    facts = [{"width": x, "height": 360, "frame_rate": 25, "duration": 3} for x in widths]
+    return SOUND.assign(_guess=SOUND["score"], _facts=facts)
+
+
+def test_where_a_fact_that_no_stress_removes_gives_every_label_away_nothing_passes():
+    (reason,) = decided(given_away(256)).reasons
+    assert reason.startswith("resolution, frame rate and length alone reach an AUC of 1.000")
+
+
 def test_where_facts_give_every_label_away_a_model_must_do_without_them():
-    table = SOUND.assign(_guess=SOUND["score"])
+    table = given_away(640)
     assert decided(table).passed
     blind = verdicts([0.05] * 40, [0.05] * 40)
     assert (

@@ -5,16 +5,20 @@ from collections.abc import Iterator
 import pandas as pd
 
 from liptell.core.settings import CalibrationSettings, GateSettings, SliceLimits, StressLimits
-from liptell.datasets.labels import recordings
+from liptell.datasets.labels import independent_groups, recordings
 from liptell.datasets.manifest import UNNAMED
-from liptell.evaluation.audit import Leaning, leaning
+from liptell.evaluation.audit import leaning
 from liptell.evaluation.decision import Check, Decision, at_least, at_most, not_judged, require
-from liptell.evaluation.results import SEEN, Slices, slices
+from liptell.evaluation.results import FACTS, SEEN, Slices, slices
 from liptell.evaluation.robustness import TRIMMED, Robustness, robustness, untouched
+from liptell.metrics.ranking import auc
+from liptell.metrics.shortcuts import FOLDS, guess_out_of_fold
 from liptell.metrics.summary import Figures, figures
 
 UNBEATABLE = 0.98
 """File facts with this AUC leave no real and fake videos that are alike enough to compare."""
+LASTING = ["width", "height", "frame_rate", "duration"]
+"""The facts that no stress makes alike."""
 MIN_EXPECTED_HITS = 3
 """In a slice too thin to expect this many at the floor of recall, catching none could be luck."""
 
@@ -30,7 +34,7 @@ def decide(trial: pd.DataFrame, gate: GateSettings, settings: CalibrationSetting
         sliced = slices(verdicts, settings, gate.slices.min_videos, intervals=False)
         checks += [
             *_overall(overall, gate),
-            *_shortcuts(leaning(verdicts), stressed, gate),
+            *_shortcuts(verdicts, stressed, gate),
             *_stresses(stressed, gate.stress),
             *_slices(sliced, overall.real, gate.slices),
         ]
@@ -78,9 +82,9 @@ def _overall(result: Figures, gate: GateSettings) -> list[Check]:
 
 
 def _shortcuts(
-    found: Leaning | None, stressed: Robustness | None, gate: GateSettings
+    verdicts: pd.DataFrame, stressed: Robustness | None, gate: GateSettings
 ) -> Iterator[Check]:
-    if found is None:
+    if (found := leaning(verdicts)) is None:
         yield not_judged("shortcuts", "file facts were not compared with the model")
         return
     facts = f"file facts alone reach an AUC of {found.shortcut_auc:.3f}"
@@ -91,11 +95,24 @@ def _shortcuts(
         lead = found.balanced_auc - found.balanced_shortcut_auc
         yield at_least("shortcuts", name, found.balanced_auc, floor)
         yield at_least("shortcuts", f"{name} lead", lead, gate.min_lead_over_shortcuts)
+    elif (lasting := _lasting_auc(verdicts)) >= UNBEATABLE:
+        finding = (
+            f"resolution, frame rate and length alone reach an AUC of {lasting:.3f}, so nothing "
+            "can show that the model does without them (add real and fake videos that are alike)"
+        )
+        yield require("shortcuts", False, finding)
     else:
         name = f"{facts}; with edge silence trimmed and one encoding for all, the model's"
         yield at_least(
             "shortcuts", name, stressed.stressed[TRIMMED].auc if stressed else None, floor
         )
+
+
+def _lasting_auc(verdicts: pd.DataFrame) -> float:
+    rows = verdicts.dropna(subset=FACTS)
+    facts, fake = pd.DataFrame(list(rows[FACTS]))[LASTING], (rows["label"] == "fake").to_numpy()
+    guesses = guess_out_of_fold(facts.to_numpy(float), fake, independent_groups(rows, FOLDS))
+    return auc(guesses[fake], guesses[~fake])
 
 
 def _stresses(found: Robustness | None, limits: StressLimits) -> Iterator[Check]:
