@@ -47,7 +47,7 @@ def share_interval(of: Flags, among: Flags, speakers: pd.Series) -> Interval:
     is far too sure of a rare event such as a false alarm.
     """
     groups = pd.factorize(_groups(speakers)[among])[0]
-    hits, sizes = np.bincount(groups, of[among]), np.bincount(groups).astype(float)
+    hits, sizes = (np.bincount(groups, each[among]).astype(float) for each in (of, among))
     return 1 - _upper_end(sizes - hits, sizes), _upper_end(hits, sizes)
 
 
