@@ -19,12 +19,9 @@ from liptell.clips.update import MAX_SMALL_SHARDS, update_shards
 from liptell.core import layout
 from liptell.core.errors import LiptellError, MediaError
 from liptell.core.settings import ForgeSettings
-from liptell.family.contract import Network
-from liptell.family.lookup import family_class, family_names
 from liptell.forge.demo.performance import perform
 from liptell.stages import encode, forge, plan, preprocess
 from liptell.stages.examples import open_store
-from liptell.stages.fingerprint import model_mentions
 
 SPEC = ClipSpec(views=(), jpeg_quality=None)
 
@@ -190,9 +187,3 @@ def test_a_video_that_is_only_pretrained_on_gets_only_the_views_for_that(tmp_pat
     np.testing.assert_array_equal(
         *(clip.frames[avff.input.view].data for clip in (labelled, unlabelled))
     )
-
-
-@pytest.mark.parametrize("family", family_names())
-def test_encode_knows_without_importing_a_network_whether_it_has_frozen_weights(family):
-    overrides = family_class(family, "model").load_frozen is not Network.load_frozen
-    assert model_mentions(family, "load_frozen") == overrides

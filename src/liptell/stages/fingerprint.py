@@ -28,12 +28,6 @@ def code_hashes(*modules: str) -> dict[str, str]:
     return dict(sorted(hashes.items()))
 
 
-def model_mentions(family: str, name: str) -> bool:
-    """Whether a family's network may override a method. Importing it to see would load torch."""
-    modules = (each for each in code_hashes(f"{PACKAGE}.{family}.model") if PACKAGE in each)
-    return any(name.encode() in _file(module).read_bytes() for module in modules)
-
-
 def _file(module: str) -> Path:
     family, *inner = module.removeprefix(f"{PACKAGE}.").split(".")
     if module.startswith(f"{PACKAGE}.") and (folder := own_folder(family)):
