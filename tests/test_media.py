@@ -193,6 +193,20 @@ def test_a_file_that_is_cut_off_is_damaged(tmp_path):
     assert read_clip(path, SPEC).findings.reason == "damaged"
 
 
+def test_a_transport_stream_is_read_past_a_renumbering_of_its_tracks(tmp_path):
+    later = {"times": 3 + np.arange(len(FRAMES)) / 25, "sound_at": (3.0,)}
+    first = write_video(tmp_path / "a.ts")
+    second = write_video(tmp_path / "b.ts", **later, options={"mpegts_start_pid": "512"})
+    (joined := tmp_path / "v.ts").write_bytes(first.read_bytes() + second.read_bytes())
+    assert read_clip(joined, SPEC).findings.duration > 5
+
+
+def test_a_header_that_is_cut_off_is_not_blamed_on_the_disk(tmp_path):
+    os.truncate(path := write_video(tmp_path / "v.mkv"), 100)
+    with pytest.raises(MediaError, match="its header is damaged"):
+        read_clip(path, SPEC)
+
+
 @pytest.mark.parametrize(
     ("content", "code"),
     [

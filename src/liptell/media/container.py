@@ -17,6 +17,12 @@ MAX_SECONDS = 2 * 3600
 MAX_PIXELS = 8192 * 4320
 # FFmpeg follows playlists to other files and to URLs, so only true containers are let in.
 CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mxf,wav,mp3,flac,aac"
+OPTIONS = {
+    "format_whitelist": CONTAINERS,
+    "protocol_whitelist": "file",
+    # Or a transport stream whose tracks are renumbered would be read only up to that point.
+    "merge_pmt_versions": "1",
+}
 
 
 def open_container(path: Path, hwaccel: HWAccel | None = None) -> InputContainer:
@@ -27,14 +33,13 @@ def open_container(path: Path, hwaccel: HWAccel | None = None) -> InputContainer
             raise MediaError("empty", "the file is empty")
         if size > MAX_BYTES:
             raise MediaError("too_large", f"the file is larger than {MAX_BYTES // 10**9} GB")
-        return av.open(
-            f"file:{path}",
-            container_options={"format_whitelist": CONTAINERS, "protocol_whitelist": "file"},
-            metadata_errors="replace",
-            hwaccel=hwaccel,
-        )
+        path.open("rb").close()  # FFmpeg reports a header that is cut off as an I/O error too
     except OSError as error:
         raise MediaError("inaccessible", f"the file cannot be read: {error.strerror}") from None
+    try:
+        return av.open(
+            f"file:{path}", container_options=OPTIONS, metadata_errors="replace", hwaccel=hwaccel
+        )
     except av.FFmpegError:
         message = "the file is not a video in a supported container, or its header is damaged"
         raise MediaError("unreadable", message) from None
