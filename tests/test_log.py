@@ -44,3 +44,6 @@ def test_entries_are_read_in_order_deleted_by_id_and_expire(log, tmp_path):
     assert log.get(Feedback, entries[0].id) is None
     with pytest.raises(LiptellError, match="not a prediction's id"):
         log.delete("../" * 10 + "ab")
+    if log.address.startswith("s3://"):  # a mistyped bucket is not an empty log
+        with pytest.raises(LiptellError, match=r"s3://vidoes/log failed: .*bucket"):
+            PredictionLog("s3://vidoes/log").read(Feedback)

@@ -114,7 +114,10 @@ class PredictionLog:
             for hour in self._list(kind):
                 if hour < oldest:
                     with self._reaching(), suppress(FileNotFoundError):  # another replica's work
-                        self._store.rm(f"{self.address}/{kind}/{hour}", recursive=True)
+                        self._store.rm(folder := f"{self.address}/{kind}/{hour}", recursive=True)
+                        # s3fs does not read which of a batch of deletions were refused.
+                        for place in self._store.find(folder):
+                            self._store.rm_file(place)
 
     def _place(self, kind: str, id_: str) -> str:
         if not re.fullmatch(ID_PATTERN, id_):
@@ -124,11 +127,15 @@ class PredictionLog:
 
     def _list(self, *folders: str) -> list[str]:
         """The hours of a kind, or the ids of an hour. Whatever else is there is not ours."""
-        with self._reaching(), suppress(FileNotFoundError):
-            places = self._store.ls("/".join([self.address, *folders]), detail=False)
-            names = (place.rpartition("/")[2].removesuffix(".json") for place in places)
-            return sorted(n for n in names if re.match(rf"{ID_PATTERN}|^[\d-]{{10}}T\d\d$", n))
-        return []
+        with self._reaching():
+            try:
+                places = self._store.ls("/".join([self.address, *folders]), detail=False)
+            except FileNotFoundError as error:
+                if "NoSuchBucket" in str(error.__cause__):
+                    raise
+                return []
+        names = (place.rpartition("/")[2].removesuffix(".json") for place in places)
+        return sorted(n for n in names if re.match(rf"{ID_PATTERN}|^[\d-]{{10}}T\d\d$", n))
 
     @contextmanager
     def _writing(self, kind: str, id_: str) -> Iterator[str]:
