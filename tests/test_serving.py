@@ -141,6 +141,10 @@ def test_feedback_may_follow_at_once_and_deletion_takes_all(client, folder, talk
     assert refusal(client.post("/feedback", json={"id": id_, "label": "real"}))[0] == 404
     assert refusal(client.delete(f"/predictions/{id_}")) == (404, "not_found")
 
+    expired = f"{1_600_000_000_000:012x}{id_[12:]}"  # its video may be in the training data still
+    assert client.delete(f"/predictions/{expired}").status_code == 204
+    assert [each.stem for each in (folder / "state/log/deletions").rglob("*.json")] == [expired]
+
 
 def test_a_job_gives_the_same_verdict_or_error(client, folder, talking):
     def finish(video):

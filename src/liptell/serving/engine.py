@@ -66,7 +66,7 @@ class Engine:
         self.requests, self.submissions = Places(), Places()
         self.uploads = Uploads(settings.max_upload_bytes)
         self.jobs = Jobs()
-        self.recorder = Recorder(PredictionLog(), settings.keep_videos)
+        self.recorder = Recorder(PredictionLog(), settings.keep_videos, settings.retention_days)
         self._model, self._lane = follow(settings.model), lane(settings.max_requests, timed=True)
         self._lane.warm_up(self._model.detector.card.clip_spec)
         self._runner = Runner(self.jobs, self._model, lane(1), self.recorder)
@@ -141,7 +141,7 @@ class Engine:
             try:
                 self.uploads.sweep()
                 await asyncio.to_thread(self.jobs.prune, self._settings.retention_days)
-                await self.recorder.prune(self._settings.retention_days)
+                await self.recorder.prune()
             except (LogError, OSError) as error:
                 logger.warning(error)
             await asyncio.sleep(TIDY_SECONDS)

@@ -4,12 +4,12 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any, TypeVar
 
 from liptell.monitoring.log import LogError, PredictionLog
-from liptell.monitoring.records import Feedback, Prediction, Shadow
+from liptell.monitoring.records import Deletion, Feedback, Prediction, Shadow, time_of
 from liptell.serving import metrics
 from liptell.serving.schemas import Truth
 from liptell.serving.uploads import Upload
@@ -29,8 +29,8 @@ logger = logging.getLogger(__name__)
 class Recorder:
     """What is done under one id is done in order, so feedback may follow its verdict at once."""
 
-    def __init__(self, log: PredictionLog, keep_videos: bool) -> None:
-        self._log, self._keep_videos = log, keep_videos
+    def __init__(self, log: PredictionLog, keep_videos: bool, retention_days: float) -> None:
+        self._log, self._keep_videos, self._retention_days = log, keep_videos, retention_days
         self._latest: dict[str, asyncio.Task[Any]] = {}
         self._threads = ThreadPoolExecutor(8, "log")
         metrics.queue_depth.labels("log").set_function(lambda: len(self._latest))
@@ -54,10 +54,14 @@ class Recorder:
         return await self._ask(entry.id, partial(self._attach, entry))
 
     async def delete(self, id_: str) -> bool:
-        return await self._ask(id_, partial(self._log.delete, id_))
+        """Returns whether anything was, or may have been, kept under the id."""
+        if expired := time_of(id_) < datetime.now(UTC) - timedelta(self._retention_days):
+            # The log no longer knows whether retraining took its video in.
+            await self._ask(id_, partial(self._log.add, Deletion(id=id_)))
+        return await self._ask(id_, partial(self._log.delete, id_)) or expired
 
-    async def prune(self, days: float) -> None:
-        await self._do(partial(self._log.prune, days))
+    async def prune(self) -> None:
+        await self._do(partial(self._log.prune, self._retention_days))
 
     async def close(self) -> None:
         if self._latest:
