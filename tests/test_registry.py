@@ -85,7 +85,7 @@ def test_a_version_lists_its_videos_and_those_that_are_new(root, capsys):
     added = [
         ("data/own/b.mp4", "real", "bob", "test"),
         ("data/own/broken.mp4", "fake", "ann", "train"),
-        ("data/intake/inbox/monday/c.mp4", "fake", "cy", "train"),
+        ("data/intake/inbox/monday/c.mp4", "fake", "=cy()", "train"),
     ]
     register(root, 2, videos=[old[0], *added])
     promotion.rollback()
@@ -95,6 +95,7 @@ def test_a_version_lists_its_videos_and_those_that_are_new(root, capsys):
         ["own", 2, 1, 2, 1, 1, 1, 2],
     ]
     assert "broken.mp4,fake,ann,,,unused,unreadable,True" in (root / "videos.csv").read_text()
+    assert "c.mp4,fake,'=cy()," in (root / "videos.csv").read_text()
     with pytest.raises(liptell.LiptellError, match="already exists"):
         models.data("2", out=root / "videos.csv")
 

@@ -56,14 +56,14 @@ def data(
 ) -> None:
     """Count the videos that a version was trained and judged on, and those that were new."""
     from liptell.cli.display import show_videos
-    from liptell.registry.videos import counted, videos_of
+    from liptell.registry.videos import as_text, counted, videos_of
 
     if out and out.exists():
         raise LiptellError(f"{out} already exists.")
     videos = videos_of(version := _registry().get(ref))
     if out:
         with atomic(out) as draft:
-            videos.to_csv(draft, index=False)
+            as_text(videos).to_csv(draft, index=False)
     if as_json:
         print(counted(videos).to_json(orient="records"))
     else:

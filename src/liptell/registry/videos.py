@@ -38,6 +38,11 @@ def counted(videos: pd.DataFrame) -> pd.DataFrame:
     return counts.assign(new=videos.groupby("data")["new"].sum()).reset_index()
 
 
+def as_text(videos: pd.DataFrame) -> pd.DataFrame:
+    """For a spreadsheet, which would run a name that looks like a formula."""
+    return videos.replace(r"^(?=\s*[-+=@])", "'", regex=True)
+
+
 def _splits(registry: Registry, version: Version) -> pd.DataFrame:
     with registry.splits(version) as file:
         return pd.read_parquet(file)
