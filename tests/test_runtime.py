@@ -7,13 +7,16 @@ import numpy as np
 import pytest
 import torch
 from commands import call
-from samples import noise_clip, probe_config, scrambled, tiny_config
+from safetensors.torch import load_file
+from samples import noise_clip, probe_config, scrambled, tiny_config, write_model
 
+from liptell.bundle import WEIGHTS, read_card
 from liptell.detectors.probe import model as probe_model
 from liptell.family.lookup import family_class
 from liptell.inference import runtime
-from liptell.inference.ensemble import examine
+from liptell.inference.ensemble import Ensemble, examine
 from liptell.nn.device import best_device, has_bf16
+from liptell.stages import precision
 
 pytestmark = pytest.mark.slow
 
@@ -43,9 +46,9 @@ def network_of(family, folder, monkeypatch):
     return network
 
 
-def distance(network, precision, seconds=(0.9, 2.3)):
+def distance(network, kind, seconds=(0.9, 2.3)):
     """The largest relative change in the embedding, over clips of several lengths."""
-    runtime.accelerate(fast := copy.deepcopy(network), precision)
+    runtime.accelerate(fast := copy.deepcopy(network), kind)
     clips = [noise_clip(network.config.input.view, i, each) for i, each in enumerate(seconds)]
     pairs = [(examine(fast, clip).embedding, examine(network, clip).embedding) for clip in clips]
     return max(np.linalg.norm(ours - plain) / np.linalg.norm(plain) for ours, plain in pairs)
@@ -70,6 +73,18 @@ def test_new_weights_are_compiled_anew_and_a_plain_processor_is_exact(tmp_path, 
     with torch.no_grad():
         network.face.embed.weight.neg_()
     assert distance(network, "int8") < 1e-3
+
+
+@pytest.mark.skipif(not has_bf16(torch.device("cpu")), reason="needs a processor with bf16")
+def test_calibration_keeps_the_lowest_precision_that_moves_no_score(tmp_path, monkeypatch):
+    card = read_card(folder := write_model(tmp_path / "model", **CHANGES["avff"]))
+    clips = {str(i): noise_clip(card.clip_spec.views[0], i) for i in range(3)}
+    monkeypatch.setattr(precision, "open_store", lambda: clips)
+    weights = load_file(folder / WEIGHTS)
+    exact = Ensemble(card.members, weights, "fp32")
+    logits = {path: exact.examine(clip).logit for path, clip in clips.items()}
+    assert precision.lowest_precision(card, weights, logits) == "int8"
+    assert precision.lowest_precision(card, weights, logits | {"2": logits["2"] + 0.2}) == "fp32"
 
 
 class TwoFaced(torch.nn.Module):

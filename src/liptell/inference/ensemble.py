@@ -24,13 +24,18 @@ from liptell.nn.device import best_device
 EMBEDDING_WIDTH = 32
 
 
-def build_network(family: str, config: FamilyConfig, weights: Mapping[str, Tensor]) -> Network:
+def build_network(
+    family: str,
+    config: FamilyConfig,
+    weights: Mapping[str, Tensor],
+    device: torch.device | None = None,
+) -> Network:
     network: Network = family_class(family, "model")(config)
     try:
         network.load_state_dict(weights)
     except RuntimeError as error:
         raise LiptellError(f"These are not the weights of this {family} model: {error}") from None
-    return network.to(best_device()).eval()
+    return network.to(device or best_device()).eval()
 
 
 @torch.inference_mode()
@@ -43,7 +48,11 @@ def examine(network: Network, clip: Clip) -> Evidence | None:
 
 class Ensemble:
     def __init__(
-        self, members: Sequence[Member], weights: Mapping[str, Tensor], precision: Precision
+        self,
+        members: Sequence[Member],
+        weights: Mapping[str, Tensor],
+        precision: Precision,
+        device: torch.device | None = None,
     ) -> None:
         """Each name in `weights` starts with its member's family and a dot."""
         self._members = members
@@ -56,8 +65,8 @@ class Ensemble:
             }
             family = as_trained(member.family, member.code)
             config = family_config(family, member.config, "the model's configuration")
-            self._networks.append(build_network(family, config, own))
-        self._exact = available(precision, best_device()) == "fp32"
+            self._networks.append(build_network(family, config, own, device))
+        self._exact = available(precision, self._networks[0].device) == "fp32"
         for network in self._networks:
             accelerate(network, precision)
 
