@@ -9,12 +9,13 @@ from liptell.nn.spectrogram import level
 
 def augment_video(video: Tensor) -> Tensor:
     """Flip and grey each of (batch, frames, height, width, 3) uint8 with a chance of one half."""
-    flip, grey = own(torch.rand(2, whole(len(video)), device=video.device), 1) < 0.5
-    video = video.clone()
-    video[flip] = video[flip].flip(3)
-    luma = video[grey].float() @ torch.tensor([0.299, 0.587, 0.114], device=video.device)
-    video[grey] = luma.round().byte()[..., None].expand(-1, -1, -1, -1, 3)
-    return video
+    lots = own(torch.rand(2, whole(len(video)), 1, 1, 1, 1, device=video.device), 1)
+    flip, grey = lots < 0.5
+    # Picking out only the chosen ones would make the processor wait for a GPU.
+    video = torch.where(flip, video.flip(3), video)
+    red, green, blue = video.split(1, -1)
+    luma = (0.299 * red).add_(green, alpha=0.587).add_(blue, alpha=0.114)
+    return torch.where(grey, luma.round_().byte(), video)
 
 
 def augment_audio(audio: Tensor) -> Tensor:
