@@ -82,9 +82,9 @@ def write_video(
     with av.open(str(path), "w", options=options) as container:
         if len(frames):
             video = container.add_stream(codec, FPS, {"crf": "12"} if codec == "libx264" else {})
-            video.height, video.width = frames[0].shape[:2]
-            video.pix_fmt = pix_fmt
-            video.codec_context.time_base = Fraction(1, 1000)
+            video.cctx.height, video.cctx.width = frames[0].shape[:2]
+            video.cctx.pix_fmt = pix_fmt
+            video.cctx.time_base = Fraction(1, 1000)
             if rotation:
                 video.set_display_rotation(rotation)
         packets = []

@@ -314,9 +314,9 @@ def high_dynamic_range(pixels, curve):
 def write_frames(path, frames, codec, options=None, matrix=None, **settings):
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, 25, options, width=frames[0].width)
-        stream.height = frames[0].height
+        stream.cctx.height = frames[0].height
         for name, value in settings.items():
-            setattr(stream.codec_context, name, value)
+            setattr(stream.cctx, name, value)
         if matrix:
             stream.set_display_rotation(**matrix)
         for frame in [*frames, None]:

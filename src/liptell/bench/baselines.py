@@ -37,7 +37,7 @@ def read_video(
         boxes, _ = _mtcnn(smallest_face(*frame.shape[:2]) if tuned else 20).detect(frame)
         left, top, right, bottom = (0, 0, -1, -1) if boxes is None else boxes[0].clip(0).astype(int)
         crops.append(cv2.resize(frame[top:bottom, left:right], (view.size, view.size)))
-    with av.open(f"file:{path}") as container:
+    with av.open(path) as container:
         resample = av.AudioResampler("s16", "mono", SAMPLE_RATE).resample
         sound = [x.to_ndarray()[0] for frame in container.decode(audio=0) for x in resample(frame)]
     return np.concatenate(sound).astype(np.int16), np.array(crops, np.uint8)

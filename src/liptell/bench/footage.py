@@ -43,8 +43,8 @@ class Footage:
 
 
 def decode_only(path: Path) -> None:
-    with av.open(f"file:{path}") as container:
-        container.streams.video[0].thread_type = "AUTO"
+    with av.open(path) as container:
+        container.streams.video[0].cctx.thread_type = "AUTO"
         for _ in container.decode():
             pass
 

@@ -23,7 +23,7 @@ from liptell.core.files import full_disk_explained
 from liptell.core.startup import collect_less
 
 app = typer.Typer(
-    help="Train, gate, register and serve audio-visual deepfake detectors.",
+    description="Train, gate, register and serve audio-visual deepfake detectors.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

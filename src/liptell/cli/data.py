@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 ONLY_REAL = ("lrs3", "voxceleb2")
 """Among labelled videos, so many real ones from one source would teach a model that source."""
 
-app = typer.Typer(help="Look at data sets, and add them to the pipeline.", no_args_is_help=True)
+app = typer.Typer(
+    description="Look at data sets, and add them to the pipeline.", no_args_is_help=True
+)
 
 Location = Annotated[
     str,
@@ -93,7 +95,7 @@ def show(
         _describe(read_dataset(source.path, real=real, fake_is=fake_is), as_json)
 
 
-def _describe(found: "Labelled", as_json: bool) -> None:
+def _describe(found: Labelled, as_json: bool) -> None:
     from liptell.core.progress import console
     from liptell.datasets.summary import counts, notes
 

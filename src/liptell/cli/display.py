@@ -106,7 +106,7 @@ def show_findings(findings: Findings, files: list[Path]) -> None:
         console.print(line)
 
 
-def show_versions(versions: list["Version"]) -> None:
+def show_versions(versions: list[Version]) -> None:
     table = Table("version", "aliases", "family", "created (UTC)", "test AUC", "gate", box=None)
     for version in versions:
         table.add_row(
@@ -120,7 +120,7 @@ def show_versions(versions: list["Version"]) -> None:
     console.print(table if versions else "No model is registered yet.")
 
 
-def show_version(version: "Version") -> None:
+def show_version(version: Version) -> None:
     made, promotion = version.lineage, version.promotion
     commit = (made.commit or "none")[:12] + ", with changes" * made.uncommitted_changes
     facts = {
@@ -139,7 +139,7 @@ def show_version(version: "Version") -> None:
     show_figures(version.evaluation, version.demo)
 
 
-def show_videos(version: "Version", counts: "pd.DataFrame") -> None:
+def show_videos(version: Version, counts: pd.DataFrame) -> None:
     table = Table(box=None, pad_edge=False)
     for name in counts:
         table.add_column(name, justify="left" if name == "data" else "right", overflow="fold")
@@ -150,7 +150,7 @@ def show_videos(version: "Version", counts: "pd.DataFrame") -> None:
         console.print(f"New videos are those that version {before} lacked, or labelled otherwise.")
 
 
-def show_estimates(results: "Results") -> None:
+def show_estimates(results: Results) -> None:
     table = Table("model", "round", "AUC (95% interval)", "AP", "accuracy", "balanced", box=None)
     for model, rounds in results.items():
         for name, each in rounds.items():
@@ -162,7 +162,7 @@ def show_estimates(results: "Results") -> None:
     console.print(table)
 
 
-def show_predictions(predictions: list["Prediction"], truths: dict[str, "Feedback"]) -> None:
+def show_predictions(predictions: list[Prediction], truths: dict[str, Feedback]) -> None:
     for each in predictions:
         line = f"{each.id}  {each.at:%Y-%m-%d %H:%M}  {each.label:12} {_number(each.score):5}"
         if truth := truths.get(each.id):
@@ -172,7 +172,7 @@ def show_predictions(predictions: list["Prediction"], truths: dict[str, "Feedbac
         console.print("There are none.")
 
 
-def show_comparison(comparison: "Comparison") -> None:
+def show_comparison(comparison: Comparison) -> None:
     labels, known = ("real", "fake", "inconclusive"), comparison.with_feedback
     table = Table("", "model", *labels, "false alarms", "missed fakes", box=None)
     for name, side in (("served", comparison.served), ("shadow", comparison.challenger)):
@@ -191,7 +191,7 @@ def show_comparison(comparison: "Comparison") -> None:
     )
 
 
-def show_timings(results: list["Result"]) -> None:
+def show_timings(results: list[Result]) -> None:
     columns = "ours (s)", "baseline (s)", "ratio", "against it, tuned", "of the hardware's limit"
     table = Table("work", *columns, box=None)
     for each in results:

@@ -95,7 +95,7 @@ def tables(seeds: Seeds = 1, family: Families = None) -> None:
         print(table, flush=True)
 
 
-def _chosen(families: list[str] | None) -> "Params":
+def _chosen(families: list[str] | None) -> Params:
     """Goes to the workspace, and gives its parameters with only these families."""
     from liptell.core.settings import read_params
 
@@ -107,7 +107,7 @@ def _chosen(families: list[str] | None) -> "Params":
     return params.model_copy(update={"families": chosen})
 
 
-def _prepare(params: "Params") -> None:
+def _prepare(params: Params) -> None:
     _reproduce(*(f"encode@{name}" for name in params.families))
 
 

@@ -13,7 +13,7 @@ from liptell.core.layout import INTAKE, INTAKE_FEEDBACK, find_workspace
 if TYPE_CHECKING:
     from liptell.monitoring.log import PredictionLog
 
-app = typer.Typer(help="The service's prediction log.", no_args_is_help=True)
+app = typer.Typer(description="The service's prediction log.", no_args_is_help=True)
 
 Id = Annotated[str, typer.Argument(metavar="ID")]
 Last = Annotated[int, typer.Option(min=1, metavar="N", help="Only the latest so many.")]
@@ -102,7 +102,7 @@ def shadow(last: Last = 5000, as_json: Json = False) -> None:
         show_comparison(comparison)
 
 
-def _log() -> "PredictionLog":
+def _log() -> PredictionLog:
     from liptell.monitoring.log import PredictionLog
 
     return PredictionLog()

@@ -16,7 +16,7 @@ from liptell.core.layout import MODEL_CARD, PARAMS, workspace_root
 if TYPE_CHECKING:
     from liptell.registry.versions import Registry, Version
 
-app = typer.Typer(help="The model registry.", no_args_is_help=True)
+app = typer.Typer(description="The model registry.", no_args_is_help=True)
 
 Ref = Annotated[str, typer.Argument(help="An alias or a version number.")]
 
@@ -137,7 +137,7 @@ def restore(
     print(f"Restored. In {out}, `dvc repro` checks it and `dvc repro --force` makes it anew.")
 
 
-def _registry() -> "Registry":
+def _registry() -> Registry:
     from liptell.registry.versions import Registry
 
     return Registry()
@@ -153,5 +153,5 @@ def _mention_deploying() -> None:
             console.print("The next run deploys it. To do that now, run `liptell deploy`.")
 
 
-def _say(version: "Version", as_json: bool, text: str) -> None:
+def _say(version: Version, as_json: bool, text: str) -> None:
     print(version.model_dump_json() if as_json else text)

@@ -54,7 +54,7 @@ def replay(
             print(_describe(_check(root), suggestions=3) + "\n", flush=True)
 
 
-def _check(root: Path) -> "Check":
+def _check(root: Path) -> Check:
     """A temporary Prefect server would take the flow's event, and no one would hear of it."""
     from liptell.core.progress import console
     from liptell.workspace.addresses import PREFECT, addresses
@@ -68,7 +68,7 @@ def _check(root: Path) -> "Check":
     return check
 
 
-def _describe(check: "Check", suggestions: int | None = None) -> str:
+def _describe(check: Check, suggestions: int | None = None) -> str:
     lines = [check.summary, *(f"  {finding.words}" for finding in check.moved)]
     if result := check.performance:
         figures = {

@@ -3,19 +3,16 @@
 import time
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
-
-T = TypeVar("T")
 
 LOG_EVERY_SECONDS = 30
 
 console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
-def track(items: Iterable[T], title: str, total: int, done: int = 0) -> Iterator[T]:
+def track[T](items: Iterable[T], title: str, total: int, done: int = 0) -> Iterator[T]:
     """Yield `items` under a bar with the time left; in a log, under an occasional line."""
     bar = Progress(
         "{task.description}",

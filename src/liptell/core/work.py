@@ -7,11 +7,9 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-T = TypeVar("T")
-
-_current: ContextVar["Work"] = ContextVar("work")
+_current: ContextVar[Work] = ContextVar("work")
 
 
 class Stopped(BaseException):
@@ -35,7 +33,7 @@ class Work:
         self._interrupt: Callable[[], None] | None = None
         self._lock = threading.Lock()
 
-    def run(self, function: Callable[[], T]) -> T:
+    def run[T](self, function: Callable[[], T]) -> T:
         token = _current.set(self)
         try:
             self.reach(0)
@@ -69,7 +67,7 @@ def report(share: float) -> None:
         work.reach(share)
 
 
-def steps(items: Sequence[T]) -> Iterator[T]:
+def steps[T](items: Sequence[T]) -> Iterator[T]:
     """Yield `items`, each as an equal part of the current step."""
     work = _current.get(None) or Work()
     start, size = whole = work.part

@@ -43,7 +43,7 @@ def copy_groups(paths: pd.Series, sizes: pd.Series) -> pd.Series:
 def _size(path: str) -> int:
     try:
         status = os.stat(path)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return MISSING
     return status.st_size if stat.S_ISREG(status.st_mode) else MISSING
 

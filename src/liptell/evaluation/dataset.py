@@ -28,7 +28,7 @@ def with_known_speakers(table: pd.DataFrame, workspace: Path | None) -> pd.DataF
     marks = sample_marks(paths[alike], sizes[alike])
     speakers = dict(zip(marks, known["speaker"][alike], strict=True))
     given = sample_marks(table["path"], given_sizes)
-    return table.assign(speaker=list(map(speakers.get, given, table["speaker"])))
+    return table.assign(speaker=list(map(speakers.get, given, table["speaker"], strict=True)))
 
 
 def unseen_rows(detector: Detector, table: pd.DataFrame) -> pd.DataFrame:

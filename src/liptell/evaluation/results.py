@@ -65,7 +65,7 @@ Slices = dict[str, dict[str, Figures]]
 
 
 def tabulate(
-    table: pd.DataFrame, assessments: Iterable["Assessment"], card: ModelCard
+    table: pd.DataFrame, assessments: Iterable[Assessment], card: ModelCard
 ) -> pd.DataFrame:
     """`table` with a model's answer for each of its rows."""
     rows = list(map(_row, track(assessments, "Scoring", len(table))))
@@ -77,7 +77,7 @@ def seen_by(card: ModelCard, table: pd.DataFrame) -> pd.Series:
     return among(table["speaker"].map(speaker_mark), pd.Series(card.seen_speakers, dtype=str))
 
 
-def _row(assessment: "Assessment") -> dict[str, Any]:
+def _row(assessment: Assessment) -> dict[str, Any]:
     answer, embedding, facts, _ = assessment
     beside = {EMBEDDING: embedding, FACTS: facts.model_dump() if facts else None}
     if isinstance(answer, Failure):

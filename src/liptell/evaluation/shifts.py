@@ -30,7 +30,7 @@ def write_shifted(source: Path, shift: str, target: Path) -> None:
     if not (facts.width and facts.sample_rate):
         raise MediaError("unsupported", "it needs both picture and sound")
     with open_container(source) as container:
-        bit_rate = tracks(container, "audio")[0].codec_context.bit_rate or 64_000
+        bit_rate = tracks(container, "audio")[0].cctx.bit_rate or 64_000
     if shift == "muted":
         _join(source, None, facts, bit_rate, target)
     elif shift == "telephone":
@@ -51,7 +51,7 @@ def _join(
     pictures: Path, sound: NDArray[np.float64] | None, like: FileFacts, bit_rate: int, target: Path
 ) -> None:
     """The picture stream of one file, bit for bit, with this sound."""
-    with open_container(pictures) as original, av.open(f"file:{target}", "w", "mp4") as copy:
+    with open_container(pictures) as original, av.open(target, "w", "mp4") as copy:
         shown = tracks(original, "video")[0]
         video, start = copy.add_stream_from_template(shown), shown.start_time or 0
         if sound is not None:

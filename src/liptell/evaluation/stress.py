@@ -68,7 +68,7 @@ def with_stresses(detector: Detector, verdicts: pd.DataFrame, videos: int) -> pd
         return verdicts
     rows = chosen.loc[chosen.index.repeat(len(STRESSES))].reset_index(drop=True)
     clips = stressed_clips(chosen, detector.card.clip_spec)
-    assessments = map(detector.assess, clips, rows["path"])
+    assessments = map(detector.assess, clips, rows["path"], strict=True)
     rows = tabulate(rows.assign(**{STRESS: [*STRESSES] * len(chosen)}), assessments, detector.card)
     return pd.concat([verdicts, rows], ignore_index=True)
 
@@ -98,17 +98,17 @@ def write_stressed(source: Path, facts: FileFacts, stress: Stress, target: Path)
     if stress.trim:
         start = min(facts.leading_silence, spare)
         end -= min(facts.trailing_silence, spare - start)
-    with open_recording(source, 1) as recording, av.open(f"file:{target}", "w", "mp4") as copy:
+    with open_recording(source, 1) as recording, av.open(target, "w", "mp4") as copy:
         video, audio = add_streams(copy, stress.crf, stress.audio_bit_rate)
-        video.codec_context.time_base, latest = TICK, -1
+        video.cctx.time_base, latest = TICK, -1
 
         def show(picture: Picture, time: float) -> None:
             nonlocal latest
             if latest < 0:
-                video.width, video.height = _size(picture, stress)
+                video.cctx.width, video.cctx.height = _size(picture, stress)
                 for tag in ("colorspace", "color_range", "color_trc", "color_primaries"):
-                    setattr(video.codec_context, tag, getattr(picture.yuv, tag))
-            frame = _frame(picture, video.width, video.height, stress.grain, rng)
+                    setattr(video.cctx, tag, getattr(picture.yuv, tag))
+            frame = _frame(picture, video.cctx.width, video.cctx.height, stress.grain, rng)
             latest = max(round((time - start) / TICK), latest + 1) if latest >= 0 else 0
             frame.pts, frame.time_base = latest, TICK
             copy.mux(video.encode(frame))

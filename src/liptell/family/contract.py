@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,8 +16,6 @@ from liptell.family.config import Schedule
 from liptell.family.evidence import Evidence
 from liptell.nn.batching import Rowwise, batched
 from liptell.nn.device import on_device
-
-T = TypeVar("T")
 
 GPU_BATCHES = 4
 """How many times as large a batch a GPU scores."""
@@ -57,7 +55,7 @@ class Network(nn.Module, ABC):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
-    def in_batches(
+    def in_batches[T](
         self,
         judge: Rowwise,
         items: Sequence[T],

@@ -14,15 +14,12 @@ from concurrent.futures import CancelledError
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from liptell.core.errors import LiptellError, MediaError, TransientError
 from liptell.core.files import digest
 from liptell.core.progress import console
 from liptell.media.pool import ReaderPool
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 ADDRESS = "DASK_SCHEDULER_ADDRESS"
 MEDIA_LIBRARIES = ("av", "facenet-pytorch", "opencv-python-headless")
@@ -36,12 +33,12 @@ def cluster_address() -> str | None:
     return os.environ.get(ADDRESS) or None
 
 
-def run_anywhere(jobs: Iterable[Callable[[], T]], pool: ReaderPool) -> Iterator[T | MediaError]:
+def run_anywhere[T](jobs: Iterable[Callable[[], T]], pool: ReaderPool) -> Iterator[T | MediaError]:
     """As `pool.run_all`, but on the cluster if there is one."""
     return on_cluster(jobs, _unchanged, pool) if cluster_address() else pool.run_all(jobs)
 
 
-def on_cluster(
+def on_cluster[T, U](
     jobs: Iterable[Callable[[], T]], then: Callable[[T], U], pool: ReaderPool
 ) -> Iterator[U | MediaError]:
     """What `then` makes of each job's result, in order. It may be large, and is sent only once."""
@@ -84,7 +81,9 @@ def on_cluster(
             raise TransientError(f"The Dask scheduler at {address} has dropped the work.") from None
 
 
-def _read(job: Callable[[], T], then: Callable[[T], U], edition: str) -> tuple[str, U | MediaError]:
+def _read[T, U](
+    job: Callable[[], T], then: Callable[[T], U], edition: str
+) -> tuple[str, U | MediaError]:
     host = socket.gethostname()
     if edition != _edition():
         raise LiptellError(
@@ -112,5 +111,5 @@ def _is_missing(result: object) -> bool:
     return isinstance(result, MediaError) and result.code in ("not_found", "inaccessible")
 
 
-def _unchanged(result: T) -> T:
+def _unchanged[T](result: T) -> T:
     return result

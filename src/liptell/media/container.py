@@ -6,7 +6,8 @@ from pathlib import Path
 import av
 from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
-from av.stream import Disposition, Stream
+from av.stream import Disposition
+from av.video.codeccontext import VideoCodecContext
 
 from liptell.core.errors import MediaError
 from liptell.media import watchdog
@@ -37,27 +38,26 @@ def open_container(path: Path, hwaccel: HWAccel | None = None) -> InputContainer
     except OSError as error:
         raise MediaError("inaccessible", f"the file cannot be read: {error.strerror}") from None
     try:
-        return av.open(
-            f"file:{path}", container_options=OPTIONS, metadata_errors="replace", hwaccel=hwaccel
-        )
+        return av.open(path, container_options=OPTIONS, hwaccel=hwaccel)
     except av.FFmpegError:
         message = "the file is not a video in a supported container, or its header is damaged"
         raise MediaError("unreadable", message) from None
 
 
-def tracks(container: InputContainer, kind: str) -> list[Stream]:
+def tracks(container: InputContainer, kind: str) -> list[av.VideoStream | av.AudioStream]:
     """The streams of a kind, first the one that a player would choose. Cover art is not video."""
     streams = [
         stream
         for stream in container.streams
-        if stream.type == kind
-        and stream.codec_context is not None
+        if isinstance(stream, av.VideoStream | av.AudioStream)
+        and stream.type == kind
+        and stream.cctx is not None
         and not stream.disposition & Disposition.attached_pic
     ]
     return sorted(streams, key=lambda stream: not stream.disposition & Disposition.default)
 
 
-def check_pixels(picture: av.VideoStream | av.VideoFrame) -> None:
+def check_pixels(picture: VideoCodecContext | av.VideoFrame) -> None:
     if picture.width * picture.height > MAX_PIXELS:
         raise MediaError("too_large", "the picture is larger than 8192x4320")
 
@@ -78,7 +78,7 @@ def check_length(path: Path, start: float) -> None:
         with suppress(av.FFmpegError):
             container.seek(round((start + MAX_SECONDS) * av.time_base))
         with suppress(av.FFmpegError):
-            for packet in container.demux(streams):
+            for packet in container.demux(*streams):
                 watchdog.feed()
                 if packet.pts is not None and packet.time_base:
                     check_seconds(float(packet.pts * packet.time_base) - start)

@@ -36,7 +36,7 @@ CHECK_LENGTH_AT_SECONDS = 10
 
 
 @contextmanager
-def open_recording(path: Path, threads: int) -> Iterator["Recording"]:
+def open_recording(path: Path, threads: int) -> Iterator[Recording]:
     with watchdog.watching(), open_for_decoding(path) as container:
         try:
             yield Recording(path, container, threads)
@@ -58,18 +58,18 @@ class Recording:
         if not self._streams:
             raise MediaError("unreadable", "the file has no video or audio that can be decoded")
         if isinstance(self._video, av.VideoStream):
-            check_pixels(self._video)
-            self._video.thread_type = "AUTO"
+            check_pixels(decoder := self._video.cctx)
+            decoder.thread_type = "AUTO"
             # Each thread is a frame ahead, so more than there are cores keep decoding while a
             # face is being looked for.
-            alone = threads == 1 or self._video.codec_context.is_hwaccel
-            self._video.thread_count = 1 if alone else min(4 * threads, MAX_THREADS)
+            alone = threads == 1 or decoder.is_hwaccel
+            decoder.thread_count = 1 if alone else min(4 * threads, MAX_THREADS)
         self._sound = Soundtrack()
         self._extent: dict[str, Span] = {}  # by kind of stream, on the file's own clock
         self._broken = False
         self._orientation = Orientation()
         self.file_bytes = path.stat().st_size
-        self.codecs = {s.type: s.codec_context.codec.canonical_name for s in self._streams}
+        self.codecs = {s.type: s.cctx.codec.canonical_name for s in self._streams}
         self.first_picture: av.VideoFrame | None = None
         self.first_sound: av.AudioFrame | None = None
         self.picture_count = 0
@@ -168,19 +168,15 @@ class Recording:
         slots: deque[int] = deque()
         in_turn = self._container.format.name == "avi"
         try:
-            for packet in self._container.demux(self._streams):
+            for packet in self._container.demux(*self._streams):
                 watchdog.feed()
+                kind = packet.stream and packet.stream.type
                 # The half packet at the end of a file that was cut off. Its error would take along
                 # the frames that other threads hold. A transport stream marks mere joins so too.
                 if packet.is_corrupt and self._container.format.name != "mpegts":
                     self._broken = True
                     continue
-                if (
-                    in_turn
-                    and packet.stream.type == "video"
-                    and packet.size
-                    and packet.dts is not None
-                ):
+                if in_turn and kind == "video" and packet.size and packet.dts is not None:
                     slots.append(packet.dts)
                 try:
                     for frame in cast("list[av.VideoFrame | av.AudioFrame]", packet.decode()):
@@ -189,6 +185,6 @@ class Recording:
                         yield frame
                 except av.FFmpegError:
                     # Before its first good frame a stream may only be waiting for a key frame.
-                    self._broken |= packet.stream.type in self._extent
+                    self._broken |= kind in self._extent
         except av.FFmpegError:
             self._broken = True

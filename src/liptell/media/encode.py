@@ -21,9 +21,9 @@ def write_mp4(
     audio_bit_rate: int = 64_000,
 ) -> None:
     """From (height, width, 3) RGB frames at `FPS`, and mono sound in -1..1."""
-    with av.open(f"file:{path}", "w", "mp4") as container:
+    with av.open(path, "w", "mp4") as container:
         video, audio = add_streams(container, crf, audio_bit_rate)
-        video.height, video.width = frames[0].shape[:2]
+        video.cctx.height, video.cctx.width = frames[0].shape[:2]
         for frame in frames:
             container.mux(video.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
         add_sound(container, video, audio, sound)
@@ -35,7 +35,7 @@ def add_streams(
     # With its macroblock tree on, x264 gives other bytes each time on AVX-512 processors.
     options = {"crf": str(crf), "preset": "veryfast", "mbtree": "0"}
     video = container.add_stream("libx264", FPS, options)
-    video.thread_count = 1
+    video.cctx.thread_count = 1
     return video, container.add_stream("aac", SAMPLE_RATE, layout="mono", bit_rate=audio_bit_rate)
 
 

@@ -36,4 +36,4 @@ def open_for_decoding(path: Path) -> InputContainer:
 
 def _pixels(container: InputContainer) -> int:
     video = next(iter(tracks(container, "video")), None)
-    return video.width * video.height if isinstance(video, av.VideoStream) else 0
+    return video.cctx.width * video.cctx.height if isinstance(video, av.VideoStream) else 0

@@ -10,15 +10,13 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 from liptell.clips.clip import Clip
 from liptell.clips.spec import ClipSpec
 from liptell.core.cores import cores
 from liptell.core.errors import MediaError
 from liptell.media.worker import Worker
-
-T = TypeVar("T")
 
 MAX_GPU_WORKERS = 8
 """Each worker holds its own CUDA context, of about half a gigabyte."""
@@ -50,14 +48,14 @@ class ReaderPool:
     def read_all(self, paths: Iterable[Path], spec: ClipSpec) -> Iterator[Clip | MediaError]:
         return self.run_all(reading(path, spec) for path in paths)
 
-    def run(self, job: Callable[[], T], threads: int | None = None) -> T | MediaError:
+    def run[T](self, job: Callable[[], T], threads: int | None = None) -> T | MediaError:
         """By default the job has a worker's share of the cores."""
         outcome = self._attempt(job, threads)
         # A worker can be killed through no fault of its file. Twice is no accident.
         crashed = isinstance(outcome, MediaError) and outcome.code == "crashed"
         return self._attempt(job, threads) if crashed else outcome
 
-    def _attempt(self, job: Callable[[], T], threads: int | None) -> T | MediaError:
+    def _attempt[T](self, job: Callable[[], T], threads: int | None) -> T | MediaError:
         with self._vacancies:
             with self._lock:
                 self._idle.sort(key=lambda worker: worker.ready)
@@ -81,7 +79,7 @@ class ReaderPool:
             for worker in self._idle:
                 worker.replace_if_dead()
 
-    def run_all(self, jobs: Iterable[Callable[[], T]]) -> Iterator[T | MediaError]:
+    def run_all[T](self, jobs: Iterable[Callable[[], T]]) -> Iterator[T | MediaError]:
         """The outcomes in order, keeping only a little ahead of the consumer."""
         ahead: deque[Future[T | MediaError]] = deque()
         for job in jobs:

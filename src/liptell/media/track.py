@@ -34,7 +34,7 @@ class Sighting(NamedTuple):
     lips: NDArray[np.float32] | None = None
     """How fast the mouth opened at each step. It is measured only where there is a choice."""
 
-    def continues(self, earlier: "Sighting") -> bool:
+    def continues(self, earlier: Sighting) -> bool:
         return not self.after_cut and bool(shared_area(earlier.face, self.face) > SAME_FACE)
 
 

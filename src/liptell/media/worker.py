@@ -14,14 +14,12 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import TypeVar, cast
+from typing import cast
 
 from liptell.core.errors import LiptellError, MediaError
 from liptell.core.startup import collect_less
 from liptell.core.work import Progress, Work, interrupted_by, report
 from liptell.media import watchdog
-
-T = TypeVar("T")
 
 STALL_SECONDS = 60
 """A decoder that reads nothing for this long has hung."""
@@ -35,7 +33,7 @@ class Worker:
         self._tried = self._closed = False
         self._lock = threading.Lock()
 
-    def run(self, job: Callable[[], T], threads: int) -> T:
+    def run[T](self, job: Callable[[], T], threads: int) -> T:
         """What `job` returns or raises. It must be importable, so not defined in a script."""
         process, channel = self.start()
         try:
@@ -43,7 +41,7 @@ class Worker:
                 _send(channel, (job, threads))
                 while isinstance(outcome := pickle.load(messages), Progress):
                     report(outcome.share)
-        except (ConnectionError, EOFError, pickle.UnpicklingError):
+        except ConnectionError, EOFError, pickle.UnpicklingError:
             if process.wait() == -signal.SIGALRM:
                 raise MediaError("timeout", "the decoder hung on this file") from None
             raise MediaError("crashed", "the decoder crashed on this file") from None

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import TypeVar
 
 import fsspec
 from botocore.exceptions import BotoCoreError
@@ -28,8 +27,6 @@ from liptell.monitoring.records import (
     Shadow,
     time_of,
 )
-
-E = TypeVar("E", bound=Entry)
 
 ADDRESS = "LIPTELL_LOG"
 """The environment variable that says where the log is."""
@@ -58,10 +55,10 @@ class PredictionLog:
         with self._writing(VIDEOS, id_) as place:
             self._store.put_file(str(video), place)
 
-    def get(self, kind: type[E], id_: str) -> E | None:
+    def get[E: Entry](self, kind: type[E], id_: str) -> E | None:
         return next(iter(self.get_all(kind, [id_])), None)
 
-    def get_all(self, kind: type[E], ids: list[str]) -> list[E]:
+    def get_all[E: Entry](self, kind: type[E], ids: list[str]) -> list[E]:
         """The entries that these ids have, in their order."""
         places = [self._place(kind.kind, id_) for id_ in ids]
         with self._reaching():
@@ -86,7 +83,7 @@ class PredictionLog:
         with self._reaching():
             return bool(self._store.exists(self._place(VIDEOS, id_)))
 
-    def read(
+    def read[E: Entry](
         self, kind: type[E], since: datetime | None = None, last: int | None = None
     ) -> list[E]:
         """Entries, oldest first. `since` is about the prediction's time, for feedback too."""

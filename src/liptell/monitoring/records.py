@@ -52,7 +52,7 @@ class Prediction(Entry):
     embedding: list[float] | None
 
     @classmethod
-    def of(cls, id_: str, assessment: "Assessment") -> Self:
+    def of(cls, id_: str, assessment: Assessment) -> Self:
         verdict, embedding = assessment.answer, assessment.embedding
         assert isinstance(verdict, Verdict)
         assert assessment.facts

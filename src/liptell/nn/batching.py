@@ -13,7 +13,7 @@ from torch import Tensor
 Rowwise = Callable[..., tuple[Tensor, ...]]
 """Takes and returns batch-first tensors. No row may depend on another."""
 
-_current: ContextVar["Batcher"] = ContextVar("batcher")
+_current: ContextVar[Batcher] = ContextVar("batcher")
 
 
 def batched(function: Rowwise, *inputs: Tensor, rows: int) -> tuple[Tensor, ...]:

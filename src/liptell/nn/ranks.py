@@ -9,13 +9,10 @@ In a single process, all of this does nothing.
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, distributed
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 _alone = ContextVar("alone", default=False)
 
@@ -60,7 +57,7 @@ def averaged(figures: dict[str, Tensor]) -> dict[str, float]:
     return dict(zip(figures, means.tolist(), strict=True))
 
 
-def shared_map(function: Callable[[T], U], items: Sequence[T]) -> list[U]:
+def shared_map[T, U](function: Callable[[T], U], items: Sequence[T]) -> list[U]:
     """`map`, with the calls shared out and all of the results given to every rank."""
     parts = [[function(item) for item in items[rank() :: count()]]] * count()
     if count() > 1:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from liptell.inference.detector import Detector
 
 
-def load(ref: str | int | os.PathLike[str] = "champion") -> "Detector":
+def load(ref: str | int | os.PathLike[str] = "champion") -> Detector:
     """Load a model by alias, version number or folder. Only a folder needs no registry."""
     from liptell.inference.detector import Detector  # and torch
 

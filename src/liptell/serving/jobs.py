@@ -70,7 +70,7 @@ class Jobs:
                 try:
                     file = held.enter_context(self._video(id_).open("r+b"))
                     fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                except (BlockingIOError, FileNotFoundError):
+                except BlockingIOError, FileNotFoundError:
                     continue
                 held.callback(self._tidy, id_)
                 if job := self._unended(id_):

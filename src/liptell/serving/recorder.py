@@ -6,15 +6,13 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from liptell.monitoring.log import LogError, PredictionLog
 from liptell.monitoring.records import Deletion, Feedback, Prediction, Shadow, time_of
 from liptell.serving import metrics
 from liptell.serving.schemas import Truth
 from liptell.serving.uploads import Upload
-
-T = TypeVar("T")
 
 MAX_WAITING = 20_000
 PAUSES = (0, 1, 2, 5, 10, 30, *[60] * 15)
@@ -89,14 +87,14 @@ class Recorder:
 
         return self._in_turn(id_, persist)
 
-    async def _ask(self, id_: str, action: Callable[[], T]) -> T:
+    async def _ask[T](self, id_: str, action: Callable[[], T]) -> T:
         try:
             async with asyncio.timeout(PATIENCE_SECONDS):
                 return await self._in_turn(id_, partial(self._do, action))
         except TimeoutError:
             raise LogError(f"The prediction log at {self._log.address} does not answer.") from None
 
-    def _in_turn(self, id_: str, step: Callable[[], Awaitable[T]]) -> Awaitable[T]:
+    def _in_turn[T](self, id_: str, step: Callable[[], Awaitable[T]]) -> Awaitable[T]:
         """Starts at once, and goes on whether or not anyone waits for it."""
         earlier = self._latest.get(id_)
 
@@ -112,5 +110,5 @@ class Recorder:
         self._latest[id_] = asyncio.create_task(run())
         return asyncio.shield(self._latest[id_])
 
-    async def _do(self, action: Callable[[], T]) -> T:
+    async def _do[T](self, action: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._threads, action)

@@ -34,7 +34,7 @@ def review_page(results: Sequence[dict[str, Any]] | None = None) -> str:
     )
 
 
-def write_review(page: Path, videos: Sequence[Path], assessments: Sequence["Assessment"]) -> None:
+def write_review(page: Path, videos: Sequence[Path], assessments: Sequence[Assessment]) -> None:
     """The page plays the videos from where they are, and holds none of them."""
     results = [
         {

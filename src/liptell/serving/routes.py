@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Coroutine
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
@@ -19,7 +19,6 @@ from liptell.serving.uploads import FIELD, chunks
 if TYPE_CHECKING:
     from liptell.serving.engine import Engine
 
-T = TypeVar("T")
 
 MAX_JSON_BYTES = 4096
 UNKNOWN = "Nothing has this id. It may have expired, or been deleted."
@@ -115,12 +114,12 @@ async def model(request: Request) -> ServedModel:
     return _engine(request).describe()
 
 
-def _engine(request: Request) -> "Engine":
+def _engine(request: Request) -> Engine:
     engine: Engine = request.app.state.engine
     return engine
 
 
-async def _while_connected(request: Request, work: Coroutine[Any, Any, T]) -> T:
+async def _while_connected[T](request: Request, work: Coroutine[Any, Any, T]) -> T:
     """Work for a caller who has hung up is stopped."""
 
     async def hang_up() -> None:

@@ -21,7 +21,7 @@ class LoggedVerdict(Verdict):
     """If it was asked for, and anything was examined."""
 
     @classmethod
-    def of(cls, id_: str, assessment: "Assessment") -> Self:
+    def of(cls, id_: str, assessment: Assessment) -> Self:
         return cls(id=id_, timeline=assessment.timeline, **dict(assessment.answer))
 
     def shown(self, timeline: bool) -> Self:

@@ -7,7 +7,6 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeVar
 
 import numpy as np
 
@@ -22,8 +21,6 @@ from liptell.media.pool import ReaderPool
 from liptell.nn.batching import Batcher
 from liptell.serving import metrics
 from liptell.serving.uploads import Upload
-
-T = TypeVar("T")
 
 DECODING_SHARE = 0.4
 """Of a job's progress."""
@@ -83,7 +80,7 @@ class Scorer:
         with self._batcher.sharing():
             return detector.assess(outcome, name)
 
-    async def _in_thread(self, work: Work, function: Callable[[], T]) -> T:
+    async def _in_thread[T](self, work: Work, function: Callable[[], T]) -> T:
         running = asyncio.get_running_loop().run_in_executor(self._threads, work.run, function)
         try:
             return await asyncio.shield(running)

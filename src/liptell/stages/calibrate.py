@@ -77,12 +77,12 @@ def run(params: Params) -> None:
         console.print(f"{reals} real validation videos can hold false alarms only to {bound:.0%}.")
 
 
-def family_logits(params: Params, family: str, paths: "pd.Series[str]") -> Logits:
+def family_logits(params: Params, family: str, paths: pd.Series[str]) -> Logits:
     return np.array([each and each.logit for each in family_evidence(params, family, paths)], float)
 
 
 def family_evidence(
-    params: Params, family: str, paths: "pd.Series[str]"
+    params: Params, family: str, paths: pd.Series[str]
 ) -> Iterator[Evidence | None]:
     """What the fine-tuned family makes of these usable videos."""
     network = build_network(family, family_configs(params)[family], _weights(family))

@@ -15,10 +15,11 @@ from liptell.core import layout
 from liptell.core.files import digest, write_bytes, write_json
 from liptell.core.settings import Torchrun
 from liptell.datasets.labels import labels
+from liptell.family.contract import Phase
 from liptell.registry.tracking import connect, tracked_run
 from liptell.stages.checkpoints import checkpoint_folder, mark_finished
 from liptell.training.batches import Examples
-from liptell.training.job import Job, P
+from liptell.training.job import Job
 
 
 def examples(store: ClipStore, rows: pd.DataFrame) -> Examples:
@@ -26,7 +27,7 @@ def examples(store: ClipStore, rows: pd.DataFrame) -> Examples:
 
 
 @contextmanager
-def fitted(
+def fitted[P: Phase](
     stage: str,
     family: str,
     settings: dict[str, Any],

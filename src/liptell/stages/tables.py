@@ -78,7 +78,7 @@ def _measure(row: Row, runs: list[Params], table: pd.DataFrame) -> Estimate | No
 def read(rows: pd.DataFrame, reading: Reading, params: Params) -> pd.DataFrame:
     """Verdicts. Every reading comes from one training, as in a paper that compares fusions."""
 
-    def by_stream(stream: Stream, also: "pd.Series[bool] | bool" = False) -> pd.DataFrame:
+    def by_stream(stream: Stream, also: pd.Series[bool] | bool = False) -> pd.DataFrame:
         """It is not asked to find a fake that leaves it genuine."""
         asked = rows[(rows["label"] == "real") | (rows[f"{stream}_label"] == "fake") | also]
         return verdicts(asked, asked[STREAM_LOGITS[stream]], params)

@@ -114,6 +114,7 @@ class Batches(Dataset[Batch]):
                 sampler=numbers,
                 num_workers=min(spare, MAX_LOADER_WORKERS),
                 pin_memory=True,
+                multiprocessing_context="fork",  # or each would import torch, at each validation
                 generator=torch.Generator(),  # or it would draw from the one that training seeds
             )
         for batch in loader:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Generic, TypeVar
 
 import torch
 
@@ -17,11 +16,9 @@ from liptell.training.checkpoint import Progress
 from liptell.training.loop import train
 from liptell.training.torchrun import Log, on_every_rank
 
-P = TypeVar("P", bound=Phase)
-
 
 @dataclass(frozen=True)
-class Job(Generic[P]):
+class Job[P: Phase]:
     """All that a rank needs. It pickles, so tables are read and weighed once, not by each rank."""
 
     build: Callable[[], P]

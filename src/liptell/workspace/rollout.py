@@ -110,6 +110,6 @@ def _fault(settings: RolloutSettings, version: int) -> str | None:
         served = answer.json()["model"]["version"]
     except httpx.HTTPError as error:
         return f"does not answer: {error}"
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         return "is not a liptell service"
     return None if served == version else f"serves version {served}"

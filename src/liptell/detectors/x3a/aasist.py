@@ -93,7 +93,9 @@ class Aasist(nn.Module):
         width = size.channels[-1]
         self.register_buffer("filters", band_filters(size.filters), persistent=False)
         self.first_norm = nn.BatchNorm2d(1)
-        self.encoder = nn.Sequential(*map(Residual, (1, *size.channels), size.channels))
+        self.encoder = nn.Sequential(
+            *map(Residual, (1, *size.channels[:-1]), size.channels, strict=True)
+        )
         self.band_positions = nn.Parameter(torch.randn(1, size.filters // 3, width))
         self.bands = nn.Sequential(GraphAttention(width), GraphPool(width, size.kept[0]))
         self.moments = nn.Sequential(GraphAttention(width), GraphPool(width, size.kept[1]))
@@ -115,7 +117,7 @@ class Aasist(nn.Module):
         bands, moments = self.nodes(audio)
         bands, moments = self.bands(bands + self.band_positions), self.moments(moments)
         moments, bands, master = map(
-            torch.maximum, *(branch(moments, bands) for branch in self.branches)
+            torch.maximum, *(branch(moments, bands) for branch in self.branches), strict=True
         )
         parts = (
             moments.abs().amax(1),
