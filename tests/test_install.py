@@ -1,7 +1,7 @@
 """The last commit as a stranger meets it: installed afresh, not by root, and with no way out.
 
 The installations download some gigabytes. They need root, to become another user, and in
-TEST_PYTHONS the paths of a Python 3.11 and a 3.12 that anyone can run. `.ci/run` sees to both.
+TEST_PYTHON the path of a Python that anyone can run. `.ci/run` sees to both.
 """
 
 import json
@@ -46,15 +46,14 @@ liptell() {
 
 
 class Stranger:
-    """A user with an empty environment of one Python."""
+    """A user with an empty environment."""
 
-    def __init__(self, home, version):
-        self.home, self.folder = home, home / version
+    def __init__(self, home, name):
+        self.home, self.folder = home, home / name
         self.env = {"HOME": home, "PATH": f"{self.folder}/env/bin:{home}/bin:{os.defpath}"}
         self.folder.mkdir()
         self.give(self.folder)
-        (python,) = (p for p in os.environ["TEST_PYTHONS"].split() if p.endswith(version))
-        self.online(f"uv venv --python {python} env")
+        self.online(f"uv venv --python {os.environ['TEST_PYTHON']} env")
 
     def give(self, path):
         call("chown", "--recursive", f"{NOBODY}:{NOBODY}", path)
@@ -74,8 +73,8 @@ class Stranger:
 @pytest.fixture(scope="module")
 def home():
     """Not among pytest's folders, which only their owner may enter."""
-    if os.geteuid() or "TEST_PYTHONS" not in os.environ:
-        pytest.skip("this needs root and TEST_PYTHONS")
+    if os.geteuid() or "TEST_PYTHON" not in os.environ:
+        pytest.skip("this needs root and TEST_PYTHON")
     with TemporaryDirectory() as folder:
         (home := Path(folder)).joinpath("bin").mkdir()
         shutil.copy(BIN / "uv", home / "bin")
@@ -96,17 +95,17 @@ def do_the_main_job(stranger):
 
 @pytest.fixture(scope="module")
 def from_a_wheel(home):
-    stranger = Stranger(home, "3.11")
+    stranger = Stranger(home, "wheel")
     stranger.online("uv build --out-dir . ../liptell")
     stranger.online('uv pip install --python env "$(echo liptell-*.whl)[all]"')
     do_the_main_job(stranger)
     return stranger
 
 
-def test_the_wheel_serves_on_python_3_11_as_the_user_who_installed_it(from_a_wheel):
+def test_the_wheel_serves_as_the_user_who_installed_it(from_a_wheel):
     where = "python -c 'import liptell; print(liptell.__file__)'; id -u; liptell doctor"
     file, user, extras, *_ = from_a_wheel.run(where).splitlines()
-    assert file == f"{from_a_wheel.folder}/env/lib/python3.11/site-packages/liptell/__init__.py"
+    assert file == f"{from_a_wheel.folder}/env/lib/python3.15/site-packages/liptell/__init__.py"
     assert user == NOBODY
     assert extras.endswith("with serve, pipeline, cluster.")
 
@@ -148,8 +147,8 @@ def extras_asked_for(stranger, commands):
     return lines
 
 
-def test_from_git_on_python_3_12_each_missing_extra_gives_the_line_that_installs_it(home):
-    stranger = Stranger(home, "3.12")
+def test_from_git_each_missing_extra_gives_the_line_that_installs_it(home):
+    stranger = Stranger(home, "git")
     stranger.online(f"uv pip install --python env 'liptell @ git+{(home / 'liptell').as_uri()}'")
     stranger.run("liptell init bare --preset demo")
     write_video(stranger.folder / "bare/call.mp4")

@@ -7,14 +7,12 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 from string import Template
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote
 
 from liptell.clips.clip import REASONS
 from liptell.core.files import atomic
-
-if TYPE_CHECKING:
-    from liptell.inference.detector import Assessment
+lazy from liptell.inference.detector import Assessment
 
 PARTS = Path(__file__).with_name("page")
 
