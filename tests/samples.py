@@ -14,7 +14,7 @@ from liptell.clips.spec import SAMPLE_RATE, ClipSpec
 from liptell.core.settings import read_params
 from liptell.family.lookup import family_class, family_config
 from liptell.forge.demo.performance import perform
-from liptell.media.encode import FPS, write_mp4
+from liptell.media.encode import FPS, SOUND_OPTIONS, write_mp4
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared" / "data"
@@ -89,10 +89,8 @@ def write_video(
                 video.set_display_rotation(rotation)
         packets = []
         if len(sound):
-            lossless = path.suffix == ".mkv"
-            audio = container.add_stream(
-                "pcm_s16le" if lossless else "aac", SAMPLE_RATE, layout="mono"
-            )
+            kind = "pcm_s16le" if path.suffix == ".mkv" else "aac"
+            audio = container.add_stream(kind, SAMPLE_RATE, SOUND_OPTIONS.get(kind), layout="mono")
             for start, piece in zip(sound_at, np.array_split(sound, len(sound_at)), strict=True):
                 frame = av.AudioFrame.from_ndarray(piece[None].astype(np.float32), "flt", "mono")
                 frame.sample_rate, frame.pts = SAMPLE_RATE, round(start * SAMPLE_RATE)

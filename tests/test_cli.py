@@ -120,7 +120,7 @@ def test_forge_writes_a_set_that_can_be_added(tmp_path, talking):
 
 
 def test_inspect_writes_the_faces_and_the_sound(tmp_path, talking):
-    call("liptell", "inspect", talking, "--out", "out", cwd=tmp_path)
+    assert "Warning" not in call("liptell", "inspect", talking, "--out", "out", cwd=tmp_path).stderr
     assert cv2.imread(str(tmp_path / "out" / "faces.png")).shape == (3 * 224, 5 * 224, 3)
     with wave.open(str(tmp_path / "out" / "audio.wav")) as audio:
         assert (audio.getnchannels(), audio.getframerate(), audio.getnframes()) == (1, 16000, 38400)

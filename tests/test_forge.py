@@ -119,7 +119,14 @@ def test_added_videos_change_few_jobs_and_a_small_split_gets_some():
 def container_facts(path):
     with av.open(str(path)) as container:
         video, audio = container.streams
-        return video.name, video.width, video.frames, audio.name, audio.rate, audio.duration
+        return (
+            video.name,
+            video.cctx.width,
+            video.frames,
+            audio.name,
+            audio.cctx.rate,
+            audio.duration,
+        )
 
 
 def test_forged_files_keep_their_split_and_cannot_be_told_by_their_container(tmp_path):

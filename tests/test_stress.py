@@ -1,5 +1,8 @@
+import sys
+
 import numpy as np
 import pytest
+from commands import call
 from samples import write_video
 from scipy.signal import correlate
 
@@ -43,3 +46,17 @@ def test_a_stress_moves_sound_and_picture_only_as_it_says(sideways, tmp_path, na
     assert (after.findings.facts.width < 0.8 * before.findings.facts.height) == STRESSES[
         name
     ].shrink
+
+
+def test_sound_that_begins_in_digital_silence_can_be_written(tmp_path):
+    """FFmpeg's default AAC coder never returns from this one. `twoloop` hangs on `sideways`."""
+    code = """
+from liptell.forge.demo.performance import perform
+from liptell.media.encode import write_mp4
+frames, sound = perform(0, 0, "", seconds=4)
+sound[:16000] = 0
+write_mp4("late.mp4", frames, sound)
+"""
+    call("timeout", "60", sys.executable, "-c", code, cwd=tmp_path)
+    facts = read_clip(tmp_path / "late.mp4", SPEC).findings.facts
+    assert facts.leading_silence == pytest.approx(1, abs=0.2)

@@ -15,6 +15,7 @@ from liptell.core.errors import MediaError
 from liptell.evaluation.stress import STRESSES, write_stressed
 from liptell.media.container import open_container, tracks
 from liptell.media.decode import open_recording
+from liptell.media.encode import SOUND_OPTIONS
 from liptell.media.facts import FULL_SCALE, file_facts
 
 SHIFTS = ("re-encoded", "downscaled", "telephone", "muted")
@@ -57,7 +58,9 @@ def _join(
         if sound is not None:
             layout = "mono" if like.channels == 1 else "stereo"
             codec = "libopus" if like.audio_codec == "opus" else "aac"
-            audio = copy.add_stream(codec, like.sample_rate, layout=layout, bit_rate=bit_rate)
+            audio = copy.add_stream(
+                codec, like.sample_rate, SOUND_OPTIONS.get(codec), layout=layout, bit_rate=bit_rate
+            )
             assert isinstance(audio, av.AudioStream)
             samples = av.AudioFrame.from_ndarray(sound[None].astype(np.float32), "fltp", "mono")
             samples.sample_rate, samples.pts = SAMPLE_RATE, 0

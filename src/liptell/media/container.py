@@ -1,5 +1,6 @@
 """Opening a file as a video, and the limits on what is let in."""
 
+import warnings
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,6 +25,7 @@ OPTIONS = {
     # Or a transport stream whose tracks are renumbered would be read only up to that point.
     "merge_pmt_versions": "1",
 }
+warnings.filterwarnings("ignore", ".*merge_pmt_versions", av.UnusedOptionWarning)  # in any other
 
 
 def open_container(path: Path, hwaccel: HWAccel | None = None) -> InputContainer:

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from liptell.clips.spec import SAMPLE_RATE
 
 FPS = 25
+SOUND_OPTIONS = {"aac": {"aac_coder": "fast"}}
+"""By codec. In FFmpeg 9.1, AAC's other coders can loop for ever after digital silence."""
 
 
 def write_mp4(
@@ -36,7 +38,10 @@ def add_streams(
     options = {"crf": str(crf), "preset": "veryfast", "mbtree": "0"}
     video = container.add_stream("libx264", FPS, options)
     video.cctx.thread_count = 1
-    return video, container.add_stream("aac", SAMPLE_RATE, layout="mono", bit_rate=audio_bit_rate)
+    audio = container.add_stream(
+        "aac", SAMPLE_RATE, SOUND_OPTIONS["aac"], layout="mono", bit_rate=audio_bit_rate
+    )
+    return video, audio
 
 
 def add_sound(

@@ -5,6 +5,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -98,6 +99,8 @@ def _build(context: Path, tag: str, home: Path) -> None:
     recipe = {
         "service": "service:Service",
         "description": "A liptell detector. Its API is described at /openapi.json.",
+        # BentoML's own choice, but for its list of Pythons, which lags behind.
+        "docker": {"base_image": f"python:{sysconfig.get_python_version()}-slim"},
         "python": {
             "packages": [pin for pin in pins if gpu or not pin.startswith(CUDA_ONLY)],
             "lock_packages": False,
