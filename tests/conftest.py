@@ -21,8 +21,12 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["OMP_NUM_THREADS"] = "1"
 torch.set_num_threads(1)
 
-# In this order, and then the short ones, so that no process is left to finish alone.
-LONGEST = "pipeline unattended install recovery runtime rollout trained_gate dashboard soak"
+# In this order, and then the short ones, so that no process is left to finish alone. `recovery`
+# comes late, or it would only wait for the workspace that `pipeline` trains.
+LONGEST = (
+    "pipeline unattended install runtime service_limits ranks serving recovery rollout "
+    "trained_gate dashboard soak"
+)
 
 
 @pytest.hookimpl(tryfirst=True)  # before `-m` selects

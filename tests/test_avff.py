@@ -274,12 +274,11 @@ def test_one_stream_alone_cannot_pass_the_correspondence_trials():
 
 
 def test_the_paper_preset_trains_in_both_stages_and_scores():
-    small_batches = {"batch_size": 1, "accumulate": 1}
+    """With every shape as published, but 2 of each encoder's 12 like blocks."""
+    one = {"batch_size": 1, "accumulate": 1}
+    changes = {"pretrain": one, "finetune": one, "backbone": {"depth": 2}}
     config = PAPER.model_copy(
-        update={
-            name: getattr(PAPER, name).model_copy(update=small_batches)
-            for name in ("pretrain", "finetune")
-        }
+        update={name: getattr(PAPER, name).model_copy(update=to) for name, to in changes.items()}
     )
     pretraining = Pretraining(config)
     finetuning = Finetuning(config, pretraining.learned())
