@@ -1,4 +1,4 @@
-# Needs git, make and Python 3.15. uv is installed into .uv if it is missing.
+# Needs git, make and Python 3.14. uv is installed into .uv if it is missing.
 PYTHON ?= python3
 UV := $(or $(shell command -v uv),.uv/bin/uv)
 BIN := .venv/bin

@@ -1,7 +1,7 @@
 """The last commit as a stranger meets it: installed afresh, not by root, and with no way out.
 
 The installations download some gigabytes. They need root, to become another user, and in
-TEST_PYTHON the path of a Python that anyone can run. `.ci/run` sees to both.
+TEST_PYTHONS the paths of a Python 3.14 and a 3.15 that anyone can run. `.ci/run` sees to both.
 """
 
 import json
@@ -46,14 +46,15 @@ liptell() {
 
 
 class Stranger:
-    """A user with an empty environment."""
+    """A user with an empty environment of one Python."""
 
-    def __init__(self, home, name):
-        self.home, self.folder = home, home / name
+    def __init__(self, home, version):
+        self.home, self.folder = home, home / version
         self.env = {"HOME": home, "PATH": f"{self.folder}/env/bin:{home}/bin:{os.defpath}"}
         self.folder.mkdir()
         self.give(self.folder)
-        self.online(f"uv venv --python {os.environ['TEST_PYTHON']} env")
+        (python,) = (p for p in os.environ["TEST_PYTHONS"].split() if p.endswith(version))
+        self.online(f"uv venv --python {python} env")
 
     def give(self, path):
         call("chown", "--recursive", f"{NOBODY}:{NOBODY}", path)
@@ -73,8 +74,8 @@ class Stranger:
 @pytest.fixture(scope="module")
 def home():
     """Not among pytest's folders, which only their owner may enter."""
-    if os.geteuid() or "TEST_PYTHON" not in os.environ:
-        pytest.skip("this needs root and TEST_PYTHON")
+    if os.geteuid() or "TEST_PYTHONS" not in os.environ:
+        pytest.skip("this needs root and TEST_PYTHONS")
     with TemporaryDirectory() as folder:
         (home := Path(folder)).joinpath("bin").mkdir()
         shutil.copy(BIN / "uv", home / "bin")
@@ -95,17 +96,17 @@ def do_the_main_job(stranger):
 
 @pytest.fixture(scope="module")
 def from_a_wheel(home):
-    stranger = Stranger(home, "wheel")
+    stranger = Stranger(home, "3.14")
     stranger.online("uv build --out-dir . ../liptell")
     stranger.online('uv pip install --python env "$(echo liptell-*.whl)[all]"')
     do_the_main_job(stranger)
     return stranger
 
 
-def test_the_wheel_serves_as_the_user_who_installed_it(from_a_wheel):
+def test_the_wheel_serves_on_python_3_14_as_the_user_who_installed_it(from_a_wheel):
     where = "python -c 'import liptell; print(liptell.__file__)'; id -u; liptell doctor"
     file, user, extras, *_ = from_a_wheel.run(where).splitlines()
-    assert file == f"{from_a_wheel.folder}/env/lib/python3.15/site-packages/liptell/__init__.py"
+    assert file == f"{from_a_wheel.folder}/env/lib/python3.14/site-packages/liptell/__init__.py"
     assert user == NOBODY
     assert extras.endswith("with serve, pipeline, cluster.")
 
@@ -147,8 +148,8 @@ def extras_asked_for(stranger, commands):
     return lines
 
 
-def test_from_git_each_missing_extra_gives_the_line_that_installs_it(home):
-    stranger = Stranger(home, "git")
+def test_from_git_on_python_3_15_each_missing_extra_gives_the_line_that_installs_it(home):
+    stranger = Stranger(home, "3.15")
     stranger.online(f"uv pip install --python env 'liptell @ git+{(home / 'liptell').as_uri()}'")
     stranger.run("liptell init bare --preset demo")
     write_video(stranger.folder / "bare/call.mp4")

@@ -59,7 +59,8 @@ def test_a_bento_holds_the_model_and_the_service_alone_and_goes_to_s3(root, s3, 
     with tarfile.open(tmp_path / "copy") as bento:
         names = [os.path.normpath(name).split("/") for name in bento.getnames()]
         pins = bento.extractfile("./env/python/requirements.txt").read().decode()
-        assert b"FROM python:3.15-slim" in bento.extractfile("./env/docker/Dockerfile").read()
+        dockerfile = bento.extractfile("./env/docker/Dockerfile").read().decode()
+    assert f"FROM python:3.{sys.version_info.minor}-slim" in dockerfile
     packed = {name[1] for name in names if name[0] == "src" and name[1:]}
     assert packed == {"bentofile.yaml", "liptell", "model", "needs-gpu", "service.py"}
     assert "nvidia-cublas==" in pins

@@ -1,18 +1,20 @@
 """What the wheel holds. test_install.py installs it."""
 
 import shutil
+from importlib.metadata import distributions
 from zipfile import Path as Zipped
 from zipfile import ZipFile
 
 import pytest
 from commands import call
 from hatchling.builders.wheel import WheelBuilder
+from packaging.specifiers import SpecifierSet
 from samples import ROOT
 
 from liptell.workspace.create import TEMPLATE_FILES
 
 LITTER = (
-    "src/liptell/__pycache__/bundle.cpython-311.pyc",
+    "src/liptell/__pycache__/bundle.cpython-314.pyc",
     "src/liptell/.env",
     "bentos/detector/notes.txt",
     "data/videos/call.mp4",
@@ -50,3 +52,10 @@ def test_no_extra_asks_an_index_for_liptell(wheel):
     metadata = (about / "METADATA").read_text("utf-8")
     assert "Requires-Dist: bentoml" in metadata
     assert "Requires-Dist: liptell" not in metadata
+
+
+def test_pip_would_take_every_library_on_the_projects_python():
+    """uv, which installs them here, ignores upper bounds on Python."""
+    python = (ROOT / ".python-version").read_text().strip()
+    bounds = {each.name: each.metadata.get("Requires-Python", "") for each in distributions()}
+    assert not {name: x for name, x in bounds.items() if python not in SpecifierSet(x)}

@@ -12,8 +12,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
-lazy import decord
-lazy from facenet_pytorch import MTCNN
 
 from liptell.clips.spec import SAMPLE_RATE, View
 from liptell.media.faces import smallest_face
@@ -30,6 +28,8 @@ def read_video(
 
     If `tuned`, it looks for no smaller faces than liptell does.
     """
+    import decord
+
     reader = decord.VideoReader(str(path))
     numbers = np.arange(0, len(reader), reader.get_avg_fps() / view.fps).astype(int)
     crops = []
@@ -45,6 +45,8 @@ def read_video(
 
 @cache
 def _mtcnn(min_face_size: float) -> Any:
+    from facenet_pytorch import MTCNN
+
     weights = {name: checked_weights(name) for name in SHA256}
     with patch("torch.load", lambda path: weights[Path(path).stem]):  # torch refuses their format
         return MTCNN(min_face_size=min_face_size, device=best_device())

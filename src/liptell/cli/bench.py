@@ -10,15 +10,6 @@ import typer
 
 from liptell.cli.options import Json
 from liptell.core.errors import LiptellError
-lazy from liptell.bench.baselines import PACKAGES
-lazy from liptell.bench.cases import NAMES, Cases
-lazy from liptell.bench.footage import Footage
-lazy from liptell.bench.timing import race
-lazy from liptell.cli.display import show_timings
-lazy from liptell.core.progress import track
-lazy from liptell.core.settings import read_params
-lazy from liptell.stages.configuration import family_configs
-lazy from liptell.workspace.create import preset_file
 
 app = typer.Typer()
 
@@ -37,6 +28,16 @@ def bench(
     as_json: Json = False,
 ) -> None:
     """Time liptell against stock parts on this machine, at the papers' sizes."""
+    from liptell.bench.baselines import PACKAGES
+    from liptell.bench.cases import NAMES, Cases
+    from liptell.bench.footage import Footage
+    from liptell.bench.timing import race
+    from liptell.cli.display import show_timings
+    from liptell.core.progress import track
+    from liptell.core.settings import read_params
+    from liptell.stages.configuration import family_configs
+    from liptell.workspace.create import preset_file
+
     if unknown := set(names or ()) - set(NAMES):
         raise LiptellError(
             f"There is no {', '.join(sorted(unknown))}. There are: {', '.join(NAMES)}."

@@ -1,18 +1,15 @@
 """`liptell data`."""
 
 import json
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from liptell.cli.options import Json
 from liptell.core.layout import DATA, PARAMS, workspace_root
-lazy from liptell.core.progress import console
-lazy from liptell.datasets.layouts import Labelled, read_dataset
-lazy from liptell.datasets.summary import counts, notes
-lazy from liptell.workspace.data import add_dataset
-lazy from liptell.workspace.sources import open_source
-lazy from liptell.workspace.speakers import how_to_name, name_speakers, unnamed
+
+if TYPE_CHECKING:
+    from liptell.datasets.layouts import Labelled
 
 ONLY_REAL = ("lrs3", "voxceleb2")
 """Among labelled videos, so many real ones from one source would teach a model that source."""
@@ -47,6 +44,12 @@ def add(
     fake_is: FakeIs = None,
 ) -> None:
     """Copy a data set into data/, put it under DVC and list it in params.yaml."""
+    from liptell.core.progress import console
+    from liptell.datasets.layouts import read_dataset
+    from liptell.workspace.data import add_dataset
+    from liptell.workspace.sources import open_source
+    from liptell.workspace.speakers import how_to_name, unnamed
+
     root = workspace_root()
     with open_source(location) as source:
         found = read_dataset(source.path, real=real, fake_is=fake_is)
@@ -68,6 +71,8 @@ def speakers(
     ],
 ) -> None:
     """Name a data set's speakers from its paths."""
+    from liptell.workspace.speakers import name_speakers
+
     table = name_speakers(workspace_root(), name, rule)
     classes = table.groupby("speaker")["label"].nunique()
     print(
@@ -83,11 +88,17 @@ def show(
     location: Location, real: Real = False, fake_is: FakeIs = None, as_json: Json = False
 ) -> None:
     """Count a data set's videos, without opening any."""
+    from liptell.datasets.layouts import read_dataset
+    from liptell.workspace.sources import open_source
+
     with open_source(location) as source:
         _describe(read_dataset(source.path, real=real, fake_is=fake_is), as_json)
 
 
 def _describe(found: Labelled, as_json: bool) -> None:
+    from liptell.core.progress import console
+    from liptell.datasets.summary import counts, notes
+
     facts = counts(found)
     print(json.dumps(facts) if as_json else "\n".join(f"{k:14} {v}" for k, v in facts.items()))
     for note in notes(found):

@@ -2,23 +2,26 @@
 
 import math
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
-lazy import pandas as pd
 
 from liptell.clips.clip import REASONS, Findings, seconds
 from liptell.evaluation.trust import in_plain_words
 from liptell.family.evidence import Modality
 from liptell.inference.timeline import Timeline
 from liptell.inference.verdict import Failure, Segment, Verdict
-lazy from liptell.bench.timing import Result
-lazy from liptell.monitoring.comparison import Comparison
-lazy from liptell.monitoring.records import Feedback, Prediction
-lazy from liptell.registry.versions import Version
-lazy from liptell.stages.crossval import Results
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from liptell.bench.timing import Result
+    from liptell.monitoring.comparison import Comparison
+    from liptell.monitoring.records import Feedback, Prediction
+    from liptell.registry.versions import Version
+    from liptell.stages.crossval import Results
 
 COLOURS = {"real": "green", "fake": "red", "inconclusive": "yellow", "error": "magenta"}
 STREAMS: dict[Modality, str] = {"video": "face", "audio": "voice", "both": "together"}

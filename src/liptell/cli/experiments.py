@@ -1,23 +1,16 @@
 """Experiments that register nothing: `liptell crossval` and `liptell tables`."""
 
 import os
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
-lazy import pandas as pd
-lazy from pydantic_core import to_json
 
 from liptell.cli.options import Json
 from liptell.core.errors import LiptellError
 from liptell.core.layout import MANIFEST, PARAMS, SPLITS, workspace_root
-lazy from liptell.cli.display import show_estimates
-lazy from liptell.core.progress import console
-lazy from liptell.core.settings import Params, read_params
-lazy from liptell.datasets import protocols
-lazy from liptell.stages.crossval import ablations as each_ablation
-lazy from liptell.stages.crossval import run_protocol
-lazy from liptell.stages.tables import fill, left_empty, needed_sources
-lazy from liptell.workspace.pipeline import dvc
+
+if TYPE_CHECKING:
+    from liptell.core.settings import Params
 
 app = typer.Typer()
 
@@ -48,6 +41,13 @@ def crossval(
     as_json: Json = False,
 ) -> None:
     """Measure each family by folds or another protocol, training and choosing afresh."""
+    import pandas as pd
+    from pydantic_core import to_json
+
+    from liptell.cli.display import show_estimates
+    from liptell.datasets import protocols
+    from liptell.stages import crossval
+
     if sum(option is not None for option in (folds, holdout, leave_out, test_on)) > 1:
         raise LiptellError("Give only one of --folds, --holdout, --leave-out and --test-on.")
     _prepare(params := _chosen(family))
@@ -62,8 +62,8 @@ def crossval(
         rounds = protocols.speaker_folds(table, folds or 5, params.split)
     results = {
         name or model: estimates
-        for name, each in (each_ablation(params) if ablations else {"": params}).items()
-        for model, estimates in run_protocol(each, rounds, seeds, not leave_out).items()
+        for name, each in (crossval.ablations(params) if ablations else {"": params}).items()
+        for model, estimates in crossval.run_protocol(each, rounds, seeds, not leave_out).items()
     }
     if as_json:
         print(to_json(results).decode())
@@ -74,6 +74,11 @@ def crossval(
 @app.command()
 def tables(seeds: Seeds = 1, family: Families = None) -> None:
     """Train for each row of the papers' tables, and print ours beside theirs as Markdown."""
+    import pandas as pd
+
+    from liptell.core.progress import console
+    from liptell.stages.tables import fill, left_empty, needed_sources
+
     params = _chosen(family)
     _reproduce("manifest")  # which takes seconds, where the rest may take days
     sources = set(pd.read_parquet(MANIFEST, columns=["source"])["source"])
@@ -92,6 +97,8 @@ def tables(seeds: Seeds = 1, family: Families = None) -> None:
 
 def _chosen(families: list[str] | None) -> Params:
     """Goes to the workspace, and gives its parameters with only these families."""
+    from liptell.core.settings import read_params
+
     os.chdir(workspace_root())
     params = read_params()
     if unknown := set(families or []) - set(params.families):
@@ -105,4 +112,6 @@ def _prepare(params: Params) -> None:
 
 
 def _reproduce(*stages: str) -> None:
+    from liptell.workspace.pipeline import dvc
+
     dvc(workspace_root(), "repro", *stages, failure="The data could not be prepared.")

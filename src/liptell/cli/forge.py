@@ -2,18 +2,11 @@
 
 from pathlib import Path
 from typing import Annotated
-lazy from typing import get_args
 
 import typer
 
 from liptell.cli.data import FakeIs
 from liptell.core.errors import LiptellError
-lazy from liptell.core.files import atomic, require_unused
-lazy from liptell.core.schema import explained
-lazy from liptell.core.settings import ForgeMethod, ForgeSettings
-lazy from liptell.datasets.layouts import read_dataset
-lazy from liptell.datasets.manifest import with_speakers
-lazy from liptell.forge.videos import forge_videos
 
 app = typer.Typer()
 
@@ -37,6 +30,15 @@ def forge(
     fake_is: FakeIs = None,
 ) -> None:
     """Make labelled fakes from real videos, with real twins and a manifest."""
+    from typing import get_args
+
+    from liptell.core.files import atomic, require_unused
+    from liptell.core.schema import explained
+    from liptell.core.settings import ForgeMethod, ForgeSettings
+    from liptell.datasets.layouts import read_dataset
+    from liptell.datasets.manifest import with_speakers
+    from liptell.forge.videos import forge_videos
+
     require_unused(out)
     table = with_speakers(read_dataset(path, real=True, fake_is=fake_is).table)
     if split:

@@ -2,18 +2,16 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from liptell.cli.options import Json
 from liptell.core.errors import LiptellError
 from liptell.core.layout import INTAKE, INTAKE_FEEDBACK, find_workspace
-lazy from liptell.cli.display import show_comparison, show_predictions
-lazy from liptell.monitoring.comparison import compare_shadow
-lazy from liptell.monitoring.log import PredictionLog
-lazy from liptell.monitoring.records import Deletion, Feedback, Prediction
-lazy from liptell.serving.jobs import Jobs
+
+if TYPE_CHECKING:
+    from liptell.monitoring.log import PredictionLog
 
 app = typer.Typer(description="The service's prediction log.", no_args_is_help=True)
 
@@ -28,6 +26,9 @@ def list_predictions(
     as_json: Json = False,
 ) -> None:
     """List predictions, with their feedback. JSON is one a line, with all that is logged."""
+    from liptell.cli.display import show_predictions
+    from liptell.monitoring.records import Feedback, Prediction
+
     log = _log()
     if feedback:
         predictions = log.get_all(Prediction, [each.id for each in log.read(Feedback, last=last)])
@@ -58,6 +59,8 @@ def approve(
     speaker: Annotated[str, typer.Option(help="Who speaks, as your manifests would name them.")],
 ) -> None:
     """Let retraining use a kept video, with the label that its feedback gave."""
+    from liptell.monitoring.records import Feedback
+
     log = _log()
     if not (feedback := log.get(Feedback, id_)):
         raise LiptellError(f"There is no feedback on {id_}.")
@@ -72,6 +75,9 @@ def approve(
 @app.command()
 def delete(id_: Id) -> None:
     """Delete all that is held under an id: in the log, in the jobs and in the training data."""
+    from liptell.monitoring.records import Deletion
+    from liptell.serving.jobs import Jobs
+
     log, root = _log(), find_workspace()
     found = log.delete(id_) | Jobs().delete(id_)
     if root and (root / INTAKE_FEEDBACK / id_).exists():  # it outlasts what the log keeps
@@ -86,6 +92,9 @@ def delete(id_: Id) -> None:
 @app.command()
 def shadow(last: Last = 5000, as_json: Json = False) -> None:
     """Compare the challenger that ran in shadow with the model that answered."""
+    from liptell.cli.display import show_comparison
+    from liptell.monitoring.comparison import compare_shadow
+
     comparison = compare_shadow(_log(), last)
     if as_json:
         print(comparison.model_dump_json())
@@ -94,4 +103,6 @@ def shadow(last: Last = 5000, as_json: Json = False) -> None:
 
 
 def _log() -> PredictionLog:
+    from liptell.monitoring.log import PredictionLog
+
     return PredictionLog()

@@ -4,7 +4,7 @@ import json
 import shutil
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,14 +12,9 @@ from liptell.cli.options import Json, html_name
 from liptell.core.errors import LiptellError
 from liptell.core.files import atomic
 from liptell.core.layout import MODEL_CARD, PARAMS, workspace_root
-lazy from liptell.cli.display import show_version, show_versions, show_videos
-lazy from liptell.core.progress import console
-lazy from liptell.core.settings import read_params
-lazy from liptell.registry import promotion
-lazy from liptell.registry.recipe import LIBRARIES
-lazy from liptell.registry.versions import Registry, Version
-lazy from liptell.registry.videos import as_text, counted, videos_of
-lazy from liptell.workspace.restore import restore as restore_version
+
+if TYPE_CHECKING:
+    from liptell.registry.versions import Registry, Version
 
 app = typer.Typer(description="The model registry.", no_args_is_help=True)
 
@@ -29,6 +24,8 @@ Ref = Annotated[str, typer.Argument(help="An alias or a version number.")]
 @app.command("list")
 def list_versions(as_json: Json = False) -> None:
     """List every version."""
+    from liptell.cli.display import show_versions
+
     versions = _registry().versions()
     if as_json:
         print(json.dumps([version.model_dump(mode="json") for version in versions]))
@@ -39,6 +36,8 @@ def list_versions(as_json: Json = False) -> None:
 @app.command()
 def show(ref: Ref = "champion", as_json: Json = False) -> None:
     """Show a version's figures, the gate's decision and what it was made from."""
+    from liptell.cli.display import show_version
+
     version = _registry().get(ref)
     if as_json:
         print(version.model_dump_json())
@@ -56,6 +55,9 @@ def data(
     as_json: Json = False,
 ) -> None:
     """Count the videos that a version was trained and judged on, and those that were new."""
+    from liptell.cli.display import show_videos
+    from liptell.registry.videos import as_text, counted, videos_of
+
     if out and out.exists():
         raise LiptellError(f"{out} already exists.")
     videos = videos_of(version := _registry().get(ref))
@@ -90,7 +92,9 @@ def promote(
     as_json: Json = False,
 ) -> None:
     """Make a version the champion."""
-    version = promotion.promote(ref, reason)
+    from liptell.registry.promotion import promote
+
+    version = promote(ref, reason)
     _say(version, as_json, f"Version {version.version} is the champion.")
     _mention_deploying()
 
@@ -98,7 +102,9 @@ def promote(
 @app.command()
 def rollback(as_json: Json = False) -> None:
     """Go back to the champion before this one."""
-    version = promotion.rollback()
+    from liptell.registry.promotion import rollback
+
+    version = rollback()
     _say(version, as_json, f"Version {version.version} is the champion again.")
     _mention_deploying()
 
@@ -120,7 +126,10 @@ def restore(
     ref: Ref = "champion",
 ) -> None:
     """Make a workspace with a version's code, parameters, data and outputs."""
-    if lacking := restore_version(workspace_root(), ref, out):
+    from liptell.registry.recipe import LIBRARIES
+    from liptell.workspace.restore import restore
+
+    if lacking := restore(workspace_root(), ref, out):
         print(
             f"{len(lacking)} libraries differ from the version's, such as {lacking[0]}, so "
             f"results may too. {out / LIBRARIES} lists the version's."
@@ -129,10 +138,15 @@ def restore(
 
 
 def _registry() -> Registry:
+    from liptell.registry.versions import Registry
+
     return Registry()
 
 
 def _mention_deploying() -> None:
+    from liptell.core.progress import console
+    from liptell.core.settings import read_params
+
     # A broken params.yaml must not make a rollback look as if it had failed.
     with suppress(LiptellError):
         if read_params(workspace_root() / PARAMS).rollout.command:

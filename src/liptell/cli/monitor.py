@@ -1,19 +1,15 @@
 """Checking for drift, and making some."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from liptell.cli.options import Json
 from liptell.core.layout import PARAMS, workspace_root
-lazy from liptell.core.progress import console
-lazy from liptell.core.settings import read_params
-lazy from liptell.monitoring.check import Check
-lazy from liptell.workspace.addresses import PREFECT, SERVICE, addresses
-lazy from liptell.workspace.flow import run_flow
-lazy from liptell.workspace.monitor import check_drift
-lazy from liptell.workspace.replay import send_rounds, wait_until_logged
+
+if TYPE_CHECKING:
+    from liptell.monitoring.check import Check
 
 DEMO_ROUNDS = ["none", "none", "telephone", "re-encoded"]
 
@@ -44,6 +40,10 @@ def replay(
     check: Annotated[bool, typer.Option(help="Check for drift after each round.")] = True,
 ) -> None:
     """Send normal and then shifted traffic to the service, to see monitoring react."""
+    from liptell.core.settings import read_params
+    from liptell.workspace.addresses import SERVICE, addresses
+    from liptell.workspace.replay import send_rounds, wait_until_logged
+
     root = workspace_root()
     url = url or addresses(root).get(SERVICE, "http://127.0.0.1:3000")
     count = read_params(root / PARAMS).monitor.min_window
@@ -56,6 +56,11 @@ def replay(
 
 def _check(root: Path) -> Check:
     """A temporary Prefect server would take the flow's event, and no one would hear of it."""
+    from liptell.core.progress import console
+    from liptell.workspace.addresses import PREFECT, addresses
+    from liptell.workspace.flow import run_flow
+    from liptell.workspace.monitor import check_drift
+
     if PREFECT in addresses(root):
         check: Check = run_flow(root, "monitor").result()
     elif (check := check_drift(root)).outcome == "drift":

@@ -7,11 +7,6 @@ import typer
 
 from liptell.cli.options import Json
 from liptell.core.layout import workspace_root
-lazy from liptell.core.progress import console
-lazy from liptell.doctor.checkup import check_up
-lazy from liptell.workspace.addresses import EVIDENTLY, MLFLOW, PREFECT, SERVICE
-lazy from liptell.workspace.changes import unfinished
-lazy from liptell.workspace.up import up as run_servers
 
 app = typer.Typer()
 
@@ -27,15 +22,22 @@ def up(
     service_port: Port = 3000,
 ) -> None:
     """Run Prefect with the schedules, MLflow, Evidently and the service, until Ctrl-C."""
+    from liptell.core.progress import console
+    from liptell.workspace.addresses import EVIDENTLY, MLFLOW, PREFECT, SERVICE
+    from liptell.workspace.changes import unfinished
+    from liptell.workspace.up import up
+
     if changed := unfinished(root := workspace_root()):
         console.print(f"Scheduled runs will fail until you commit {', '.join(changed)}.")
     ports = {PREFECT: prefect_port, MLFLOW: mlflow_port, EVIDENTLY: evidently_port}
-    run_servers(root, ports | {SERVICE: service_port})
+    up(root, ports | {SERVICE: service_port})
 
 
 @app.command()
 def doctor(as_json: Json = False) -> None:
     """Say what is installed, reachable and wrong, and what to fix. Exits with 1 on an error."""
+    from liptell.doctor.checkup import check_up
+
     findings = []
     for name, found in check_up():
         findings.append({"check": name, **found._asdict()})

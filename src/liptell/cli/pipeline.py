@@ -11,14 +11,6 @@ import typer
 
 from liptell.core.errors import LiptellError, TransientError
 from liptell.core.layout import MODEL_CARD, PARAMS, REFUSAL, RESTORED_CODE, workspace_root
-lazy from liptell.cli.display import show_figures
-lazy from liptell.core.settings import read_params
-lazy from liptell.stages.checkpoints import remove_recorded
-lazy from liptell.stages.configuration import family_configs
-lazy from liptell.workspace.create import create_workspace
-lazy from liptell.workspace.flow import run_flow
-lazy from liptell.workspace.leftovers import remove_cache_drafts
-lazy from liptell.workspace.speakers import require_speakers
 
 GATE_REFUSED = 3
 
@@ -34,6 +26,8 @@ def init(
     ] = "small",
 ) -> None:
     """Make a workspace: git, DVC, the pipeline, params.yaml, the flow and the service."""
+    from liptell.workspace.create import create_workspace
+
     committed = create_workspace(folder, preset)
     print(
         f"Made a workspace in {folder}."
@@ -47,6 +41,12 @@ def init(
 @app.command()
 def run() -> None:
     """Run the retraining flow. Exits with 3 if the gate refuses the candidate."""
+    from liptell.cli.display import show_figures
+    from liptell.core.settings import read_params
+    from liptell.stages.configuration import family_configs
+    from liptell.workspace.flow import run_flow
+    from liptell.workspace.speakers import require_speakers
+
     root = workspace_root()
     family_configs(params := read_params(root / PARAMS))  # a mistake should not wait for Prefect
     require_speakers(root, params)
@@ -64,6 +64,9 @@ def run() -> None:
 @app.command(hidden=True)
 def stage(name: str, arguments: Annotated[list[str] | None, typer.Argument()] = None) -> None:
     """Run one stage of dvc.yaml. DVC calls this."""
+    from liptell.core.settings import read_params
+    from liptell.stages.checkpoints import remove_recorded
+
     code = RESTORED_CODE.resolve()
     if code.is_dir() and not Path(__file__).resolve().is_relative_to(code):
         command = [sys.executable, "-P", "-m", "liptell", *sys.argv[1:]]
@@ -72,6 +75,8 @@ def stage(name: str, arguments: Annotated[list[str] | None, typer.Argument()] = 
         params = read_params()
         remove_recorded()
         if name == "plan":  # once a run
+            from liptell.workspace.leftovers import remove_cache_drafts
+
             remove_cache_drafts(Path())
         import_module(f"liptell.stages.{name}").run(params, *(arguments or []))
     except LiptellError as error:

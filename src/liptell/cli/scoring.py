@@ -11,22 +11,6 @@ from liptell.cli.data import FakeIs, Real
 from liptell.cli.options import Json, Model, html_name
 from liptell.core.errors import LiptellError
 from liptell.core.layout import PARAMS, find_workspace
-lazy from liptell.cli.display import show_answer, show_figures, show_findings
-lazy from liptell.clips.spec import ClipSpec, View
-lazy from liptell.core.progress import console, track
-lazy from liptell.core.settings import read_params
-lazy from liptell.datasets.layouts import read_dataset
-lazy from liptell.datasets.manifest import with_speakers
-lazy from liptell.datasets.summary import notes
-lazy from liptell.evaluation.dataset import evaluate_dataset, unseen_rows, with_known_speakers
-lazy from liptell.media.find import find_videos
-lazy from liptell.media.pool import ReaderPool
-lazy from liptell.media.preview import write_preview
-lazy from liptell.media.read import read_clip
-lazy from liptell.serving.review import write_review
-lazy from liptell.stages.configuration import clip_spec, family_configs
-lazy from liptell.validation.expectations import require_passed
-lazy from liptell.validation.manifest import check_manifest
 
 app = typer.Typer()
 
@@ -46,6 +30,12 @@ def predict(
     as_json: Json = False,
 ) -> None:
     """Judge videos. Exits with 1 if any could not be read."""
+    from liptell.cli.display import show_answer
+    from liptell.core.progress import track
+    from liptell.media.find import find_videos
+    from liptell.media.pool import ReaderPool
+    from liptell.serving.review import write_review
+
     files = find_videos(paths)
     (pool := ReaderPool(len(files))).start()
     failed, reviewed = False, []
@@ -83,6 +73,15 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Measure a model on a labelled set, and write a report."""
+    from liptell.cli.display import show_figures
+    from liptell.core.progress import console
+    from liptell.datasets.layouts import read_dataset
+    from liptell.datasets.manifest import with_speakers
+    from liptell.datasets.summary import notes
+    from liptell.evaluation.dataset import evaluate_dataset, unseen_rows, with_known_speakers
+    from liptell.validation.expectations import require_passed
+    from liptell.validation.manifest import check_manifest
+
     found = read_dataset(dataset, real=real, fake_is=fake_is)
     for note in notes(found):
         console.print(note)
@@ -121,6 +120,13 @@ def inspect(
     ] = None,
 ) -> None:
     """Write what a model gets from a video: the face crops and the sound."""
+    from liptell.cli.display import show_findings
+    from liptell.clips.spec import ClipSpec, View
+    from liptell.core.settings import read_params
+    from liptell.media.preview import write_preview
+    from liptell.media.read import read_clip
+    from liptell.stages.configuration import clip_spec, family_configs
+
     if model:
         spec = liptell.load(model).card.clip_spec
     elif root := find_workspace():

@@ -12,14 +12,6 @@ import liptell
 from liptell.cli.options import Model
 from liptell.core.errors import LiptellError
 from liptell.core.layout import find_workspace, state_folder, workspace_root
-lazy from liptell.bundle import names_a_folder
-lazy from liptell.monitoring.log import PredictionLog
-lazy from liptell.registry.versions import CHAMPION, Registry
-lazy from liptell.serving.access import check_start
-lazy from liptell.serving.settings import PREFIX, read_settings
-lazy from liptell.workspace.bento import make_bento
-lazy from liptell.workspace.create import template_root
-lazy from liptell.workspace.rollout import put_in_service
 
 app = typer.Typer()
 
@@ -40,6 +32,12 @@ def serve(
     ] = None,
 ) -> None:
     """Serve a model with BentoML: the HTTP API and the review page."""
+    from liptell.bundle import names_a_folder
+    from liptell.monitoring.log import PredictionLog
+    from liptell.serving.access import check_start
+    from liptell.serving.settings import PREFIX, read_settings
+    from liptell.workspace.create import template_root
+
     given = {"model": model, "gpu": gpu, "shadow": shadow}
     settings = read_settings(**{name: value for name, value in given.items() if value})
     check_start(settings, host)
@@ -72,12 +70,17 @@ def build(
     ] = None,
 ) -> None:
     """Pack a model and the service as a Bento, try it, and print its tag."""
+    from liptell.workspace.bento import make_bento
+
     print(make_bento(model, gpu, export))
 
 
 @app.command()
 def deploy() -> None:
     """Deploy the champion with the command in params.yaml, as after a rollback by hand."""
+    from liptell.registry.versions import CHAMPION, Registry
+    from liptell.workspace.rollout import put_in_service
+
     root, version = workspace_root(), Registry().number(CHAMPION)
     put_in_service(root, version)
     print(f"Version {version} is deployed.")

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
-lazy import torch  # whose map, unlike Python's, does not keep the file open
 
 from liptell.core.errors import LiptellError
 
@@ -18,6 +17,8 @@ _value_at = json.JSONDecoder().raw_decode
 
 class MappedShard:
     def __init__(self, path: Path) -> None:
+        import torch  # whose map, unlike Python's, does not keep the file open
+
         file = torch.from_file(str(path), size=path.stat().st_size, dtype=torch.uint8).numpy()
         start = 8 + int.from_bytes(file[:8].data, "little")
         self._damaged = f"{path} is cut short. Delete it, and run its stage again."

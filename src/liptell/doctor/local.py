@@ -9,8 +9,6 @@ import tempfile
 from importlib.metadata import distributions, version
 from pathlib import Path
 
-lazy import torch
-
 from liptell.core.cores import cores
 from liptell.core.extras import EXTRAS, install_line, packages
 from liptell.core.layout import INTAKE_MANIFEST, PARAMS
@@ -18,8 +16,6 @@ from liptell.core.settings import read_params
 from liptell.doctor.finding import Finding
 from liptell.stages.configuration import family_configs
 from liptell.workspace.create import TEMPLATE_FILES
-lazy from liptell.registry.recipe import SETTINGS, git_paths
-lazy from liptell.workspace.changes import unfinished
 
 LOW_GIGABYTES, NO_GIGABYTES = 10, 1
 NODE_SECONDS = 15
@@ -36,6 +32,8 @@ def extras(_: Path) -> Finding:
 
 
 def gpu(_: Path) -> Finding:
+    import torch
+
     if names := [torch.cuda.get_device_name(i) for i in range(torch.cuda.device_count())]:
         return Finding("ok", f"torch {torch.__version__} has {', '.join(names)}.")
     said = f"torch {torch.__version__} finds none, and uses {cores()} processor cores."
@@ -55,6 +53,8 @@ def disk(root: Path) -> Finding:
 
 
 def workspace(root: Path) -> Finding:
+    from liptell.workspace.changes import unfinished
+
     if missing := [name for name in TEMPLATE_FILES if not (root / name).exists()]:
         fix = "Copy what you need from a new workspace, made with `liptell init`."
         return Finding("warning", f"{root} lacks {', '.join(missing)}.", fix)
@@ -76,6 +76,8 @@ def params(root: Path) -> Finding:
 
 
 def secrets(root: Path) -> Finding:
+    from liptell.registry.recipe import SETTINGS, git_paths
+
     if found := re.search(KEYS, (root / SETTINGS).read_text("utf-8")):
         fix = "Move it with `dvc remote modify --local`, and replace it if it was ever committed."
         return Finding(
@@ -88,6 +90,8 @@ def secrets(root: Path) -> Finding:
 
 
 def torchrun(root: Path) -> Finding:
+    import torch
+
     settings, gpus = read_params(root / PARAMS).torchrun, torch.cuda.device_count()
     if gpus and settings.processes != gpus:
         said = f"torchrun.processes is {settings.processes}, and this node has {gpus} GPUs."

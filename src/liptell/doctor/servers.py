@@ -3,31 +3,26 @@
 from pathlib import Path
 from typing import Any
 
-lazy import httpx
-lazy from distributed import Client
-lazy from prefect import get_client
-lazy from prefect.exceptions import ObjectNotFound
-
 from liptell.core.errors import LiptellError
 from liptell.core.layout import PARAMS
 from liptell.core.settings import read_params
 from liptell.doctor.finding import Finding
 from liptell.workspace.addresses import EVIDENTLY, PREFECT, SERVERS, SERVICE, addresses
 from liptell.workspace.deployments import deployment_names
-lazy from liptell.media.cluster import ADDRESS, cluster_address
-lazy from liptell.registry.versions import Registry
-lazy from liptell.serving.access import credentials
-lazy from liptell.workspace.flow import prepare_prefect
-lazy from liptell.workspace.webhook import WEBHOOK, webhook_url
 
 SECONDS = 10
 START = "`liptell up` starts it."
 
 
 def prefect(root: Path) -> Finding:
+    from liptell.workspace.flow import prepare_prefect
+
     if not (address := addresses(root).get(PREFECT)):
         return Finding("off", "No server is named or up, so nothing runs on a schedule.", START)
     prepare_prefect(root)
+    from prefect import get_client
+    from prefect.exceptions import ObjectNotFound
+
     with get_client(sync_client=True) as client:
         if error := client.api_healthcheck():
             raise LiptellError(f"{address} does not answer: {error}")
@@ -54,6 +49,9 @@ def evidently(root: Path) -> Finding:
 
 
 def service(root: Path) -> Finding:
+    from liptell.registry.versions import Registry
+    from liptell.serving.access import credentials
+
     deployed = read_params(root / PARAMS).rollout.url
     if not (address := str(deployed or addresses(root).get(SERVICE, ""))):
         return Finding("off", "None is named or up.", START)
@@ -67,8 +65,12 @@ def service(root: Path) -> Finding:
 
 
 def dask(_: Path) -> Finding:
+    from liptell.media.cluster import ADDRESS, cluster_address
+
     if not (address := cluster_address()):
         return Finding("off", f"{ADDRESS} is not set, so videos are read on this machine.")
+    from distributed import Client
+
     client: Any = Client(address, timeout=SECONDS, set_as_default=False)
     with client:
         threads = client.nthreads()
@@ -78,12 +80,16 @@ def dask(_: Path) -> Finding:
 
 
 def webhook(_: Path) -> Finding:
+    from liptell.workspace.webhook import WEBHOOK, webhook_url
+
     if not webhook_url():
         return Finding("off", f"{WEBHOOK} is not set, so a run's outcome is only in Prefect.")
     return Finding("ok", "It is set. It was not called, since that would send a message.")
 
 
 def _get(address: str, path: str, headers: dict[str, str] | None = None) -> Any:
+    import httpx
+
     try:
         answer = httpx.get(address.rstrip("/") + path, headers=headers, timeout=SECONDS)
     except httpx.TransportError as error:

@@ -3,23 +3,17 @@
 import os
 from pathlib import Path
 
-lazy from s3fs import S3FileSystem
-
 from liptell.core.errors import LiptellError
 from liptell.core.layout import EVALUATION, PARAMS, STATE
 from liptell.core.settings import read_params
 from liptell.doctor.finding import Finding
 from liptell.workspace.addresses import MLFLOW
-lazy from liptell.monitoring.log import PredictionLog
-lazy from liptell.monitoring.records import Prediction
-lazy from liptell.registry.tracking import ARTIFACT_ROOT
-lazy from liptell.registry.versions import Registry
-lazy from liptell.workspace.intake import INBOX
-lazy from liptell.workspace.pipeline import open_repo
-lazy from liptell.workspace.remote import has_remote, unpushed
 
 
 def remote(root: Path) -> Finding:
+    from liptell.workspace.pipeline import open_repo
+    from liptell.workspace.remote import has_remote, unpushed
+
     if not has_remote(root):
         fix = "`dvc remote add --default NAME s3://BUCKET/PATH` gives them a second place."
         return Finding("off", "Data and outputs are only on this machine.", fix)
@@ -35,6 +29,8 @@ def remote(root: Path) -> Finding:
 
 
 def registry(root: Path) -> Finding:
+    from liptell.registry.versions import Registry
+
     address, versions = os.environ.get(MLFLOW) or f"{STATE}/mlflow.db", Registry()
     if not (champion := versions.champion()):
         said = f"{address} has {len(versions.versions())} versions, and no champion."
@@ -44,6 +40,8 @@ def registry(root: Path) -> Finding:
 
 
 def artifacts(_: Path) -> Finding:
+    from liptell.registry.tracking import ARTIFACT_ROOT
+
     if address := os.environ.get(ARTIFACT_ROOT):
         return _writable(address)
     return Finding(
@@ -57,6 +55,8 @@ def bentos(root: Path) -> Finding:
 
 
 def inbox(_: Path) -> Finding:
+    from liptell.workspace.intake import INBOX
+
     if not (address := os.environ.get(INBOX)):
         return Finding("off", f"{INBOX} is not set, so only feedback is taken in.")
     if address.startswith("s3://"):
@@ -67,6 +67,9 @@ def inbox(_: Path) -> Finding:
 
 
 def log(_: Path) -> Finding:
+    from liptell.monitoring.log import PredictionLog
+    from liptell.monitoring.records import Prediction
+
     _writable((predictions := PredictionLog()).address)
     last = predictions.read(Prediction, last=1)
     when = f"its last prediction is of {last[0].at:%F %H:%M} UTC" if last else "it is empty"
@@ -86,6 +89,8 @@ def _writable(address: str) -> Finding:
 
 
 def _list_bucket(address: str) -> None:
+    from s3fs import S3FileSystem
+
     bucket, _, prefix = address.removeprefix("s3://").partition("/")
     try:
         S3FileSystem().call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, MaxKeys=1)

@@ -3,8 +3,6 @@
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-lazy from sklearn.manifold import TSNE
-lazy from sklearn.preprocessing import minmax_scale
 
 from liptell.bundle import Calibration
 from liptell.core.schema import Record
@@ -64,6 +62,9 @@ def _points(x: NDArray[np.float64], y: NDArray[np.float64]) -> Points:
 
 def _map(verdicts: pd.DataFrame) -> list[Dot]:
     # Here, so that showing a stored report does not wait for them.
+    from sklearn.manifold import TSNE
+    from sklearn.preprocessing import minmax_scale
+
     rows = verdicts.dropna(subset=EMBEDDING).sample(frac=1, random_state=0)
     rows = rows.groupby("label").head(MAX_MAPPED)
     if len(rows) < MIN_MAPPED:

@@ -1,7 +1,7 @@
 """A model's verdicts on labelled videos, and the figures drawn from them."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,9 @@ from liptell.metrics.intervals import Flags
 from liptell.metrics.localisation import localisation
 from liptell.metrics.ranking import auc
 from liptell.metrics.summary import COLUMNS, Figures, figures
-lazy from liptell.inference.detector import Assessment
+
+if TYPE_CHECKING:  # the gate and the report start without torch
+    from liptell.inference.detector import Assessment
 
 EMBEDDING, FACTS = "_embedding", "_facts"
 FOLD = "_fold"

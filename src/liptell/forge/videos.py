@@ -13,7 +13,6 @@ from liptell.core.settings import ForgeSettings
 from liptell.datasets.manifest import FORGE_SOURCE, OPTIONAL, REQUIRED
 from liptell.forge.jobs import Job, Rows, plan_jobs
 from liptell.media.pool import ReaderPool
-lazy from liptell.forge.twins import write_twins
 
 
 def forge_videos(
@@ -63,4 +62,6 @@ def forged_table(originals: pd.DataFrame, made: Sequence[Rows]) -> pd.DataFrame:
 
 
 def _forge_one(folder: Path, home: Path, name: str, job: Job) -> Rows:
+    from liptell.forge.twins import write_twins  # with torch, which only a worker needs
+
     return write_twins(folder, home, name, job)

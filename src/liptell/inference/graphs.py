@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-lazy import openvino
 
 from liptell.bundle import Precision
 
@@ -13,6 +12,8 @@ GRAPH = "graph.xml"
 
 def compile_graph(graph: Path | Any, precision: Precision) -> Any:
     """A request, whose `infer` runs it."""
+    import openvino  # which small models, and GPUs, do without
+
     settings = {
         "INFERENCE_PRECISION_HINT": "f32" if precision == "fp32" else "bf16",
         "INFERENCE_NUM_THREADS": torch.get_num_threads(),

@@ -27,7 +27,6 @@ from liptell.inference.graphs import GRAPH, compile_graph
 from liptell.media.worker import Worker
 from liptell.nn.compiling import compile_blocks
 from liptell.nn.device import has_bf16
-lazy from liptell.inference.export import export
 
 SHARED_CODE = "nn/*.py", "inference/export.py", "inference/quantise.py"
 UNUSED_DAYS = 30
@@ -134,6 +133,8 @@ def _infer(request: Any, axis: int | None, *inputs: Tensor) -> Tensor | tuple[Te
 
 
 def _export(*arguments: Any) -> None:
+    from liptell.inference.export import export
+
     export(*arguments)
 
 

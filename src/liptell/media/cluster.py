@@ -16,8 +16,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-lazy from distributed import Client, KilledWorker
-
 from liptell.core.errors import LiptellError, MediaError, TransientError
 from liptell.core.files import digest
 from liptell.core.progress import console
@@ -44,6 +42,7 @@ def on_cluster[T, U](
     jobs: Iterable[Callable[[], T]], then: Callable[[T], U], pool: ReaderPool
 ) -> Iterator[U | MediaError]:
     """What `then` makes of each job's result, in order. It may be large, and is sent only once."""
+    from distributed import Client, KilledWorker
 
     def outcome(job: Callable[[], T], future: Any) -> U | MediaError:
         try:

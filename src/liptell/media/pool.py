@@ -12,14 +12,11 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-lazy import torch
-
 from liptell.clips.clip import Clip
 from liptell.clips.spec import ClipSpec
 from liptell.core.cores import cores
 from liptell.core.errors import MediaError
 from liptell.media.worker import Worker
-lazy from liptell.media.read import read_clip
 
 MAX_GPU_WORKERS = 8
 """Each worker holds its own CUDA context, of about half a gigabyte."""
@@ -105,8 +102,12 @@ def _close(threads: ThreadPoolExecutor, workers: list[Worker]) -> None:
 
 
 def _has_gpu() -> bool:
+    import torch
+
     return torch.cuda.is_available()
 
 
 def _read(path: Path, spec: ClipSpec) -> Clip:
+    from liptell.media.read import read_clip
+
     return read_clip(path, spec)

@@ -118,7 +118,7 @@ def _serve(channel: socket.socket, stall_seconds: float) -> None:
     for polite in (signal.SIGINT, signal.SIGTERM):  # the parent may want to finish its work
         signal.signal(polite, signal.SIG_IGN)
     import cv2
-    import torch  # not lazily: it loads while the parent is busy, before the first job
+    import torch  # here, so that the parent need not
 
     watchdog.arm(stall_seconds)
     channel.setblocking(True)

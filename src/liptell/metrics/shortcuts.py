@@ -6,9 +6,6 @@ scikit-learn is imported where it is used, since the gate wants only `surprise`.
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-lazy from sklearn.ensemble import RandomForestClassifier
-lazy from sklearn.model_selection import GroupKFold
-lazy from sklearn.tree import DecisionTreeClassifier
 
 from liptell.core.cores import cores
 
@@ -34,6 +31,9 @@ def guess(facts: Array, fake: Flags, others: Array) -> Array:
 
     The classes weigh the same, so one half means that the facts say nothing.
     """
+    from sklearn.ensemble import RandomForestClassifier
+    from sklearn.tree import DecisionTreeClassifier
+
     if fake.all() or not fake.any() or not len(others):
         return np.full(len(others), 0.5)
     order = np.random.default_rng(0).permutation(len(fake))
@@ -49,6 +49,8 @@ def guess(facts: Array, fake: Flags, others: Array) -> Array:
 
 def guess_out_of_fold(facts: Array, fake: Flags, groups: pd.Series) -> Array:
     """`guess` for each video, learned from the other groups."""
+    from sklearn.model_selection import GroupKFold
+
     codes, names = pd.factorize(groups)
     chances = np.full(len(fake), 0.5)
     for known, asked in GroupKFold(FOLDS).split(facts, groups=codes) if len(names) >= FOLDS else ():

@@ -3,7 +3,7 @@
 import secrets
 import time
 from datetime import UTC, datetime
-from typing import Annotated, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 from pydantic import Field
 
@@ -11,7 +11,9 @@ from liptell.clips.clip import Reason
 from liptell.clips.facts import FileFacts
 from liptell.core.schema import Record
 from liptell.inference.verdict import ModelInfo, Verdict
-lazy from liptell.inference.detector import Assessment
+
+if TYPE_CHECKING:
+    from liptell.inference.detector import Assessment
 
 ID_PATTERN = r"^0[0-9a-f]{31}$"
 Id = Annotated[str, Field(pattern=ID_PATTERN)]

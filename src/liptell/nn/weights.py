@@ -7,7 +7,6 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
-lazy from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
 from liptell.core.errors import LiptellError
 from liptell.core.progress import console
@@ -74,6 +73,8 @@ def load_strictly(module: nn.Module, tensors: Tensors, source: Weights, *changes
 
 
 def _download(source: Weights) -> Path:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
     assert source.repo
     cached = try_to_load_from_cache(source.repo, source.file, revision=source.revision)
     if isinstance(cached, str):

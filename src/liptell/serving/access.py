@@ -8,7 +8,6 @@ from starlette.requests import Request
 from liptell.core.errors import LiptellError
 from liptell.serving.refusals import RefusedError
 from liptell.serving.settings import Settings, read_settings
-lazy from liptell.nn.device import best_device
 
 TOKEN = "LIPTELL_API_TOKEN"
 
@@ -30,11 +29,14 @@ def check_start(settings: Settings, host: str) -> None:
     """Refuse to start what would be open to all, or slower than was asked for."""
     if not is_loopback(host) and not settings.api_token:
         raise LiptellError(f"Set {TOKEN} before serving on {host}, which other machines can reach.")
-    if settings.gpu and best_device().type != "cuda":
-        raise LiptellError(
-            "A GPU was asked for, and torch finds none. Check the driver, that the container "
-            "is given one, and CUDA_VISIBLE_DEVICES."
-        )
+    if settings.gpu:
+        from liptell.nn.device import best_device
+
+        if best_device().type != "cuda":
+            raise LiptellError(
+                "A GPU was asked for, and torch finds none. Check the driver, that the container "
+                "is given one, and CUDA_VISIBLE_DEVICES."
+            )
 
 
 def check_address(request: Request, settings: Settings) -> None:

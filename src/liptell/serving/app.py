@@ -25,7 +25,6 @@ from liptell.serving.refusals import HEADERS, RefusedError
 from liptell.serving.review import review_page
 from liptell.serving.routes import router
 from liptell.serving.settings import Settings
-lazy from liptell.serving.engine import Engine  # BentoML's supervisor does without torch
 
 logger = logging.getLogger(__name__)
 
@@ -47,6 +46,9 @@ def create_app(settings: Settings) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         """No request is answered, /readyz included, until this has yielded."""
+        # With it comes torch, which BentoML's supervisor and its builds can do without.
+        from liptell.serving.engine import Engine
+
         with ExitStack() as cleanup:
             app.state.engine = Engine(settings, cleanup)
             async with app.state.engine.running():

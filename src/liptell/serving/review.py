@@ -7,12 +7,14 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 from string import Template
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from liptell.clips.clip import REASONS
 from liptell.core.files import atomic
-lazy from liptell.inference.detector import Assessment
+
+if TYPE_CHECKING:
+    from liptell.inference.detector import Assessment
 
 PARTS = Path(__file__).with_name("page")
 

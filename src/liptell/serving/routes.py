@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Coroutine
 from contextlib import ExitStack
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
@@ -15,7 +15,10 @@ from liptell.serving.access import TOKEN, check_token
 from liptell.serving.refusals import RefusedError, documented
 from liptell.serving.schemas import Job, LoggedVerdict, ServedModel, Truth
 from liptell.serving.uploads import FIELD, chunks
-lazy from liptell.serving.engine import Engine
+
+if TYPE_CHECKING:
+    from liptell.serving.engine import Engine
+
 
 MAX_JSON_BYTES = 4096
 UNKNOWN = "Nothing has this id. It may have expired, or been deleted."

@@ -1,7 +1,7 @@
 """The bodies of requests and answers."""
 
 from datetime import datetime
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field
 
@@ -9,7 +9,9 @@ from liptell.core.schema import Published
 from liptell.inference.timeline import Timeline
 from liptell.inference.verdict import ModelInfo, Problem, Verdict
 from liptell.monitoring.records import Id
-lazy from liptell.inference.detector import Assessment
+
+if TYPE_CHECKING:
+    from liptell.inference.detector import Assessment
 
 
 class LoggedVerdict(Verdict):

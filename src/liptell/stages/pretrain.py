@@ -6,7 +6,6 @@ from liptell.core import layout
 from liptell.core.files import write_bytes, write_json
 from liptell.core.settings import Params
 from liptell.stages.configuration import family_configs
-lazy from liptell.stages.pretraining import pretrain
 
 
 def run(params: Params, family: str) -> None:
@@ -14,6 +13,8 @@ def run(params: Params, family: str) -> None:
     reports = layout.REPORTS / family / "pretrain"
     pictures = reports / "pictures"
     if family_configs(params)[family].pretrain:
+        from liptell.stages.pretraining import pretrain  # torch and MLflow take seconds
+
         pretrain(params, family, weights, pictures / "reconstructions.png")
     else:  # DVC expects each output all the same
         write_bytes(weights, save({}))

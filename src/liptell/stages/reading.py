@@ -17,8 +17,6 @@ from liptell.core.files import digest
 from liptell.core.progress import track
 from liptell.media.cluster import run_anywhere
 from liptell.media.pool import ReaderPool
-lazy from liptell.media.fingerprints import Thumbnails, sound_fingerprint
-lazy from liptell.media.read import read_clip
 
 
 def contents(paths: Iterable[str]) -> dict[str, str]:
@@ -69,6 +67,9 @@ def update_clips(
 
 def _read(path: Path, spec: ClipSpec) -> tuple[Clip, Arrays]:
     # These bring in torch, which only a worker needs.
+    from liptell.media.fingerprints import Thumbnails, sound_fingerprint
+    from liptell.media.read import read_clip
+
     thumbnails = Thumbnails()
     clip = read_clip(path, spec, thumbnails)
     return clip, {

@@ -18,8 +18,6 @@ from liptell.evaluation.stress import with_stresses
 from liptell.inference.detector import Detector
 from liptell.stages.examples import split_rows
 from liptell.stages.scoring import score_rows, with_guesses
-lazy from liptell.stages import calibrate
-lazy from liptell.stages.folds import trained_on
 
 
 def run(params: Params) -> None:
@@ -34,6 +32,9 @@ def run(params: Params) -> None:
 
 def _out_of_fold(recipe: Params) -> Iterator[pd.DataFrame]:
     # Only here, since what training imports takes seconds.
+    from liptell.stages import calibrate
+    from liptell.stages.folds import trained_on
+
     table, gate = pd.read_parquet(layout.SPLITS), recipe.gate
     for name, splits in training_folds(table, recipe).items():
         with trained_on(recipe, table.assign(split=splits), f"Fold {name}"):

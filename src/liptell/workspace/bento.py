@@ -12,7 +12,6 @@ from tempfile import TemporaryDirectory
 import httpx
 from botocore.exceptions import BotoCoreError
 from ruamel.yaml import YAML
-lazy import bentoml
 
 from liptell.bundle import CARD, WEIGHTS, names_a_folder, read_card
 from liptell.core.errors import LiptellError, TransientError
@@ -26,7 +25,6 @@ from liptell.media.encode import write_mp4
 from liptell.serving.settings import NEEDS_GPU, PACKED_MODEL, PREFIX
 from liptell.workspace.create import template_root
 from liptell.workspace.processes import HOST, START_SECONDS, Processes
-lazy from liptell.registry.versions import Registry
 
 PACKAGE = Path(__file__).parents[1]
 REQUIREMENTS = PACKAGE / "serving" / "requirements.txt"
@@ -77,6 +75,8 @@ def _gather(context: Path, ref: str, gpu: bool) -> str:
         for name in (CARD, WEIGHTS):
             shutil.copyfile(Path(ref, name), model / name)
     else:
+        from liptell.registry.versions import Registry
+
         Registry().export(ref, model)
     service = (find_workspace() or template_root()) / "bentos" / "detector" / "service.py"
     shutil.copyfile(service, context / service.name)
@@ -158,6 +158,8 @@ def _environment(home: Path) -> dict[str, str]:
 
 
 def _export(tag: str, folder: str) -> None:
+    import bentoml
+
     name = f"{tag.replace(':', '-')}.bento"
     try:
         if folder.startswith("s3://"):

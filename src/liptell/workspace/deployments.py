@@ -10,10 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
-lazy from prefect import get_client
-lazy from prefect.client.schemas.actions import WorkPoolCreate
-lazy from prefect.exceptions import ObjectNotFound
-lazy from prefect.workers.process import ProcessWorker
 
 from liptell.core.errors import LiptellError
 from liptell.workspace.addresses import PREFECT, without_secrets
@@ -30,6 +26,8 @@ def deployment_names(root: Path) -> list[str]:
 
 def require_own_names(root: Path) -> None:
     """Deploying would replace another workspace's flows, and end its retraining without a word."""
+    from prefect.exceptions import ObjectNotFound
+
     for name in deployment_names(root):
         steps: list[dict[str, Any]] = []
         with _client() as client, suppress(ObjectNotFound):
@@ -48,6 +46,10 @@ def make_pool(name: str) -> bool:
 
     Not with Prefect's command, which makes its server fetch a list from GitHub.
     """
+    from prefect.client.schemas.actions import WorkPoolCreate
+    from prefect.exceptions import ObjectNotFound
+    from prefect.workers.process import ProcessWorker
+
     with _client() as client:
         with suppress(ObjectNotFound):
             return bool(client.read_work_pool(name).type == ProcessWorker.type)
@@ -60,6 +62,8 @@ def make_pool(name: str) -> bool:
 
 @contextmanager
 def _client() -> Iterator[Any]:
+    from prefect import get_client
+
     try:
         with get_client(sync_client=True) as client:
             yield client

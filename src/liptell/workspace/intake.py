@@ -39,8 +39,6 @@ from liptell.workspace.batches import (
 )
 from liptell.workspace.data import LINKED, dvc_add, write_manifest
 from liptell.workspace.sources import open_source
-lazy from liptell.validation.expectations import require_passed
-lazy from liptell.validation.manifest import check_manifest
 
 INBOX = "LIPTELL_INBOX"
 """The environment variable that names a folder or an S3 prefix, with a folder for each batch."""
@@ -203,6 +201,9 @@ def _fetch_if_valid(name: str, batch: Batch, kept: pd.DataFrame) -> list[Path]:
 
 def _validate(table: pd.DataFrame) -> None:
     """By the pipeline's rules, so that what would stop every later run does not get in."""
+    from liptell.validation.expectations import require_passed  # slow, and seldom needed
+    from liptell.validation.manifest import check_manifest
+
     findings = check_manifest(with_speakers(table.fillna("")), None)
     try:
         require_passed(findings)

@@ -7,10 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-lazy from botocore.exceptions import BotoCoreError
-lazy from dvc.fs import localfs
-lazy from s3fs import S3FileSystem
-
 from liptell.core.errors import LiptellError, TransientError
 
 S3 = "s3://"
@@ -37,12 +33,16 @@ def open_source(location: str) -> Iterator[Source]:
 
 def _copy(file: Path, to: Path) -> None:
     """A reflink where the file system has them. Never a hard link, which an edit would reach."""
+    from dvc.fs import localfs
+
     localfs.get_file(str(file), str(to))
 
 
 @contextmanager
 def _in_s3(url: str) -> Iterator[Source]:
     """The objects as a local outline, so that no video is fetched before the labels are read."""
+    from s3fs import S3FileSystem
+
     s3, key = S3FileSystem(skip_instance_cache=True), url.removeprefix(S3)
     with _reaching(url):
         found = s3.find(key.rpartition("/")[0] if s3.isfile(key) else key, detail=True)
@@ -80,6 +80,8 @@ def _in_s3(url: str) -> Iterator[Source]:
 @contextmanager
 def _reaching(url: str) -> Iterator[None]:
     """s3fs turns each of the server's refusals into an `OSError` that names no bucket."""
+    from botocore.exceptions import BotoCoreError
+
     try:
         yield
     except (BotoCoreError, OSError) as error:

@@ -10,9 +10,6 @@ import socket
 import sys
 from contextlib import ExitStack, suppress
 
-lazy import uvicorn
-lazy from prefect.server.api.server import create_app
-
 from liptell.core.startup import collect_less
 from liptell.workspace.tether import tethered
 
@@ -37,6 +34,9 @@ def start_temporary_server() -> str:
 
 def _serve(listener: socket.socket) -> None:
     collect_less()
+    import uvicorn
+    from prefect.server.api.server import create_app
+
     uvicorn.Server(uvicorn.Config(create_app(ephemeral=True), log_level="error")).run([listener])
 
 

@@ -9,7 +9,6 @@ from fractions import Fraction
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-lazy import av
 
 from liptell.clips.clip import Frames, compress
 
@@ -18,6 +17,8 @@ COPIES, FRAMES = 2, 12
 
 def worn(video: NDArray[np.uint8], rng: np.random.Generator) -> NDArray[np.uint8]:
     """Of (frames, size, size, 3) RGB: shrunk, through H.264, and sometimes with fewer frames."""
+    import av  # here, so that training and scoring stored clips need no FFmpeg
+
     if rng.random() < 0.25:
         video = video[(np.arange(len(video)) // 1.5 * 1.5).astype(int)]
     side = video.shape[1]
