@@ -55,9 +55,10 @@ def distance(network, kind, seconds=(0.9, 2.3)):
 
 
 @pytest.mark.parametrize("family", ["avff", "probe", "x3a"])
-def test_each_precision_is_as_close_as_it_should_be(family, tmp_path, monkeypatch, cache):
+def test_each_precision_is_as_close_as_it_should_be(family, tmp_path, monkeypatch, cache, capfd):
     network = network_of(family, tmp_path, monkeypatch)
     assert distance(network, "fp32") < 1e-3
+    assert "leaked semaphore" not in capfd.readouterr().err
     if network.device.type == "cpu":
         assert len(list(cache.glob("*/graph.xml"))) == len(network.heavy())
     if has_bf16(network.device):

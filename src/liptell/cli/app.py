@@ -20,7 +20,7 @@ from liptell.cli import (
 from liptell.core.errors import LiptellError
 from liptell.core.extras import missing_extra_explained
 from liptell.core.files import full_disk_explained
-from liptell.core.startup import collect_less
+from liptell.core.startup import tune_process
 
 app = typer.Typer(
     description="Train, gate, register and serve audio-visual deepfake detectors.",
@@ -43,7 +43,7 @@ app.add_typer(log.app, name="log")
 
 
 def main() -> None:
-    collect_less()
+    tune_process()
     try:
         with full_disk_explained(), missing_extra_explained():
             app()

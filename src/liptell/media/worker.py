@@ -17,7 +17,7 @@ from functools import partial
 from typing import cast
 
 from liptell.core.errors import LiptellError, MediaError
-from liptell.core.startup import collect_less
+from liptell.core.startup import tune_process
 from liptell.core.work import Progress, Work, interrupted_by, report
 from liptell.media import watchdog
 
@@ -141,5 +141,5 @@ def _outcome(job: Callable[[], object]) -> object:
 
 
 if __name__ == "__main__":
-    collect_less()
+    tune_process()
     _serve(socket.socket(fileno=int(sys.argv[1])), float(sys.argv[2]))

@@ -10,7 +10,7 @@ import socket
 import sys
 from contextlib import ExitStack, suppress
 
-from liptell.core.startup import collect_less
+from liptell.core.startup import tune_process
 from liptell.workspace.tether import tethered
 
 NO_BLOCKS = {
@@ -33,7 +33,7 @@ def start_temporary_server() -> str:
 
 
 def _serve(listener: socket.socket) -> None:
-    collect_less()
+    tune_process()
     import uvicorn
     from prefect.server.api.server import create_app
 
