@@ -68,7 +68,7 @@ def _bars(timeline: Timeline, stream: Modality, segments: list[Segment]) -> Text
 def show_figures(evaluation: dict[str, Any], demo: bool) -> None:
     result = evaluation["overall"]
     who = "unseen speakers" if evaluation["split_by"] == "speaker" else "speakers SEEN in training"
-    low, high = result["intervals"].get("auc", (0, 0))
+    low, high = (round(x, 2) for x in result["intervals"].get("auc", (0, 0)))
     doubt = f" ({low:.2f}-{high:.2f})" if low < high else ""  # resampling a perfect AUC gives none
     console.print(
         f"{result['real']} real and {result['fake']} fake videos "
