@@ -274,11 +274,12 @@ def test_one_stream_alone_cannot_pass_the_correspondence_trials():
 
 
 def test_the_paper_preset_trains_in_both_stages_and_scores():
-    """With every shape as published, but 2 of each encoder's 12 like blocks."""
-    one = {"batch_size": 1, "accumulate": 1}
-    changes = {"pretrain": one, "finetune": one, "backbone": {"depth": 2}}
+    small_batches = {"batch_size": 1, "accumulate": 1}
     config = PAPER.model_copy(
-        update={name: getattr(PAPER, name).model_copy(update=to) for name, to in changes.items()}
+        update={
+            name: getattr(PAPER, name).model_copy(update=small_batches)
+            for name in ("pretrain", "finetune")
+        }
     )
     pretraining = Pretraining(config)
     finetuning = Finetuning(config, pretraining.learned())

@@ -92,8 +92,8 @@ def test_after_a_kill_a_stage_goes_on_to_the_same_result(trained, copy, tmp_path
 
 
 @pytest.mark.slow
-def test_under_torchrun_too(copy):
-    stage = "finetune@x3a"  # whose batch norms the ranks share
+@pytest.mark.parametrize("stage", ["pretrain@avff", "finetune@x3a"])
+def test_under_torchrun_too(copy, stage):
     edit(copy / "params.yaml", {"processes: 1": "processes: 2"})
     undo(copy, stage)
     call("dvc", "repro", "--single-item", stage, cwd=copy)
