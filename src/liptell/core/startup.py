@@ -9,8 +9,8 @@ import sys
 def tune_process() -> None:
     _collect_less()
     if sys.platform == "linux":
-        # Nothing is forked. But under any other method, a progress bar's lock starts a process to
-        # watch it, which warns of a leak when this one is killed or replaced.
+        # Under any other method, a progress bar's lock starts a process to watch it, which warns
+        # of a leak when this one is killed or replaced.
         multiprocessing.set_start_method("fork", force=True)
 
 
